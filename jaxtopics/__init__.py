@@ -1,0 +1,1 @@
+"""Fast topic models on JAX."""
