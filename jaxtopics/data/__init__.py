@@ -1,0 +1,1 @@
+"""Texts, tables and count files in; a `Corpus` and its fixed-shape blocks out."""

@@ -1,0 +1,396 @@
+"""A corpus: documents as counts of words, made from whatever a user has."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int, Real
+from scipy import sparse
+
+from jaxtopics.data import limits
+from jaxtopics.data.matrices import as_counts, check_word_ids
+from jaxtopics.data.phrases import find_phrases
+from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.vocabulary import END, UNSEEN, GrowingIndex, as_vocabulary, choose_words, index_of
+from jaxtopics.types import InputError
+
+Splitter = Callable[[str], Iterable[str]]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Sequences:
+    """The kept words in their order: document d is `words[offsets[d]:offsets[d + 1]]`.
+
+    `adjacent` says that a token directly followed the one before it, with no dropped word or punctuation between.
+    """
+
+    words: Int[np.ndarray, " T"]
+    offsets: Int[np.ndarray, " D+1"]
+    adjacent: Bool[np.ndarray, " T"]
+
+    def __getitem__(self, rows: Int[np.ndarray, " rows"]) -> Sequences:
+        lengths = np.diff(self.offsets)[rows]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        tokens = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Sequences(self.words[tokens], offsets, self.adjacent[tokens])
+
+    def renumbered(self, columns: Int[np.ndarray, " V"]) -> Sequences:
+        """Gives word w the id `columns[w]`, or drops it if that is negative."""
+        words = columns[self.words]
+        kept = words >= 0
+        adjacent = self.adjacent & np.roll(kept, 1)
+        return Sequences(words[kept], _kept_before(kept)[self.offsets], adjacent[kept])
+
+    def count(self, num_words: int) -> sparse.csr_array:
+        """The (D, V) counts."""
+        rows = np.arange(len(self.offsets), dtype=np.int64) * num_words
+        cells = np.repeat(rows[:-1], self.offsets[1:] - self.offsets[:-1]) + self.words
+        cells, counts = np.unique(cells, return_counts=True)
+        offsets = cells.searchsorted(rows).astype(np.int32 if len(cells) < 2**31 else np.int64)
+        return sparse.csr_array(
+            (counts.astype(np.int32), (cells % num_words).astype(np.int32), offsets),
+            shape=(len(rows) - 1, num_words),
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Documents as counts of words. Every row and column keeps its place, empty ones too.
+
+    Attributes:
+        counts: (D, V), with sorted columns and no duplicates or explicit zeros. It may share the user's memory.
+        vocabulary: The word of each column, if known.
+        tokenizer: What made the words, if the corpus came from texts.
+        unseen: The tokens of each document that were dropped as outside the vocabulary.
+        sequences: The word order, if `keep_order` asked for it.
+    """
+
+    counts: sparse.csr_array
+    vocabulary: tuple[str, ...] | None = None
+    tokenizer: Tokenizer | None = None
+    unseen: Real[np.ndarray, " D"] = None  # type: ignore[assignment]  # zeros if left out
+    sequences: Sequences | None = None
+
+    def __post_init__(self) -> None:
+        if self.unseen is None:
+            object.__setattr__(self, "unseen", np.zeros(self.num_documents, np.int64))
+
+    @property
+    def num_documents(self) -> int:
+        return int(self.counts.shape[0])
+
+    @property
+    def num_words(self) -> int:
+        return int(self.counts.shape[1])
+
+    @cached_property
+    def lengths(self) -> Real[np.ndarray, " D"]:
+        """Each document's tokens, as 64-bit integers or floats."""
+        values, offsets = self.counts.data, self.counts.indptr
+        lengths = np.zeros(self.num_documents, np.float64 if values.dtype.kind == "f" else np.int64)
+        filled = offsets[1:] > offsets[:-1]
+        lengths[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=lengths.dtype)
+        return lengths
+
+    @property
+    def num_tokens(self) -> float:
+        """An int, unless the counts are floats."""
+        return self.lengths.sum().item()  # type: ignore[no-any-return]
+
+    def __len__(self) -> int:
+        return self.num_documents
+
+    def __repr__(self) -> str:
+        return f"Corpus({self.num_documents:,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens)"
+
+    def __getitem__(self, rows: Any) -> Corpus:
+        """The documents that a number, slice, list of numbers or mask selects, with all the columns."""
+        rows = np.atleast_1d(np.arange(self.num_documents)[rows])
+        sequences = None if self.sequences is None else self.sequences[rows]
+        return Corpus(self.counts[rows], self.vocabulary, self.tokenizer, self.unseen[rows], sequences)
+
+    def with_vocabulary(self, vocabulary: Iterable[str]) -> Corpus:
+        """The same documents in the columns of another vocabulary. Words that it lacks count as unseen."""
+        vocabulary = as_vocabulary(vocabulary)
+        if self.vocabulary is None:
+            _check_width(self.num_words, len(vocabulary))
+        if self.vocabulary is None or self.vocabulary is vocabulary or self.vocabulary == vocabulary:
+            return self if self.vocabulary is vocabulary else dataclasses.replace(self, vocabulary=vocabulary)
+        return self._renumbered(index_of(vocabulary).encode([self.vocabulary])[:-1], vocabulary)
+
+    def _renumbered(self, columns: Int[np.ndarray, " V"], vocabulary: tuple[str, ...]) -> Corpus:
+        words = columns[self.counts.indices]
+        kept = words >= 0
+        offsets = _kept_before(kept)[self.counts.indptr].astype(self.counts.indptr.dtype)
+        counts = sparse.csr_array(
+            (self.counts.data[kept], words[kept], offsets), shape=(self.num_documents, len(vocabulary))
+        )
+        counts.sort_indices()
+        unseen = self.unseen + self.lengths - Corpus(counts).lengths
+        sequences = None if self.sequences is None else self.sequences.renumbered(columns)
+        return Corpus(counts, vocabulary, self.tokenizer, unseen, sequences)
+
+    @classmethod
+    def from_counts(cls, counts: Any, vocabulary: Iterable[str] | None = None) -> Corpus:
+        """From a (D, V) SciPy sparse matrix, NumPy or JAX array or `BCOO`. Fractional weights are allowed."""
+        corpus = cls(as_counts(counts))
+        return corpus if vocabulary is None else corpus.with_vocabulary(vocabulary)
+
+    @classmethod
+    def from_tokens(
+        cls,
+        documents: Iterable[Sequence[str] | Sequence[int]],
+        *,
+        vocabulary: Iterable[str] | None = None,
+        num_words: int | None = None,
+        min_documents: int | None = 1,
+        max_share: float | None = 1.0,
+        max_words: int | None = None,
+        keep_order: bool = False,
+    ) -> Corpus:
+        """From lists of words, used as they are, or of integer ids. The limits, for words, are `from_texts`'s."""
+        lists = [_as_tokens(document, row) for row, document in enumerate(documents)]
+        first = next((document[0] for document in lists if len(document)), None)
+        if isinstance(first, str) or (first is None and num_words is None):
+            return _from_words(lists, vocabulary, None, keep_order, min_documents, max_share, max_words)
+        vocabulary = None if vocabulary is None else as_vocabulary(vocabulary)
+        words = np.concatenate([np.zeros(0, np.int64), *(ids for ids in lists if len(ids))])
+        if words.dtype.kind not in "iu":
+            raise InputError(f"Tokens must be all strings or all integer ids, but have the type {words.dtype}.")
+        offsets = np.cumsum([0, *map(len, lists)])
+        num_words = len(vocabulary) if vocabulary is not None else num_words or max(int(words.max()), 0) + 1
+        limits.check_shape(len(lists), num_words)
+        check_word_ids(words, offsets, num_words)
+        adjacent = np.ones(len(words) + 1, bool)
+        adjacent[offsets] = False
+        sequences = Sequences(words.astype(np.int32), offsets, adjacent[:-1])
+        return cls(sequences.count(num_words), vocabulary, sequences=sequences if keep_order else None)
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str | None],
+        *,
+        tokenizer: Tokenizer | Splitter | None = None,
+        vocabulary: Iterable[str] | None = None,
+        min_documents: int | None = None,
+        max_share: float | None = None,
+        max_words: int | None = 100_000,
+        phrases: bool = False,
+        keep_order: bool = False,
+    ) -> Corpus:
+        """From raw texts. A missing text is an empty document.
+
+        Args:
+            tokenizer: A `Tokenizer`, or your own function from a text to its tokens.
+            vocabulary: Fixes the columns. The frequency limits then do not apply.
+            min_documents: Drops words in fewer documents. By default 1 to 5, rising with the corpus's size.
+            max_share: Drops words in a larger share of the documents. By default a half, from 100 documents
+                on, unless the tokeniser keeps stop words.
+            max_words: Keeps at most this many words, the most frequent.
+            phrases: Finds phrases of two to four words, and makes each one token, such as "soviet_union".
+            keep_order: Also keeps the word order, in `sequences`.
+        """
+        if isinstance(texts, str):
+            raise InputError("Expected a list of texts, but got one string. For a single document, pass [text].")
+        strings = _as_texts(texts)
+        if not isinstance(tokenizer, Tokenizer):
+            tokenizer = Tokenizer(split=tokenizer)
+        tokenizer = tokenizer.adapted_to(strings)
+        for _ in range(2 if phrases else 0):
+            index = GrowingIndex()
+            pairs = find_phrases(index.encode(map(tokenizer.with_gaps, strings)), index.words)
+            tokenizer = dataclasses.replace(tokenizer, phrases=(*tokenizer.phrases, pairs))
+        if max_share is None and not tokenizer.stop_words:
+            max_share = 1.0
+        documents = map(tokenizer.with_gaps, strings)
+        return _from_words(documents, vocabulary, tokenizer, keep_order, min_documents, max_share, max_words)
+
+
+def _kept_before(kept: Bool[np.ndarray, " T"]) -> Int[np.ndarray, " T+1"]:
+    totals = np.zeros(len(kept) + 1, np.int64)
+    kept.cumsum(out=totals[1:])
+    return totals
+
+
+def _from_words(
+    documents: Iterable[Iterable[str]],
+    vocabulary: Iterable[str] | None,
+    tokenizer: Tokenizer | None,
+    keep_order: bool,
+    min_documents: int | None,
+    max_share: float | None,
+    max_words: int | None,
+) -> Corpus:
+    if vocabulary is not None:
+        words = as_vocabulary(vocabulary)
+        return _from_stream(index_of(words).encode(documents), words, tokenizer, keep_order)
+    index = GrowingIndex()
+    stream = index.encode(documents)
+    if not len(stream):
+        raise InputError("There are no documents.")
+    if not index.words:
+        raise InputError("No words are left: the documents are empty, or hold only stop words, numbers and links.")
+    everything = _from_stream(stream, tuple(index.words), tokenizer, keep_order)
+    keep = choose_words(
+        np.bincount(everything.counts.indices),
+        np.bincount(everything.counts.indices, everything.counts.data),
+        everything.num_documents,
+        min_documents=min_documents,
+        max_share=max_share,
+        max_words=max_words,
+    )
+    kept = sorted(np.flatnonzero(keep).tolist(), key=index.words.__getitem__)
+    limits.check_shape(everything.num_documents, len(kept))
+    columns = np.full(len(keep), UNSEEN, np.int32)
+    columns[kept] = np.arange(len(kept))
+    return everything._renumbered(columns, tuple(index.words[word] for word in kept))
+
+
+def _from_stream(
+    stream: Int[np.ndarray, " T"], vocabulary: tuple[str, ...], tokenizer: Tokenizer | None, keep_order: bool
+) -> Corpus:
+    ends = (stream == END).nonzero()[0]
+    places = (stream >= 0).nonzero()[0]
+    offsets = np.zeros(len(ends) + 1, np.int64)
+    offsets[1:] = places.searchsorted(ends)
+    unseen = np.bincount(ends.searchsorted((stream == UNSEEN).nonzero()[0]), minlength=len(ends))
+    sequences = Sequences(stream[places], offsets, stream[places - 1] >= 0)  # the stream ends with END
+    counts = sequences.count(len(vocabulary))
+    return Corpus(counts, vocabulary, tokenizer, unseen, sequences if keep_order else None)
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
+
+
+def _as_texts(values: Any) -> list[str]:
+    texts = _as_list(values)
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            if not _is_missing(text):
+                raise InputError(f"Texts must be strings, but row {row} is the {type(text).__name__} {text!r:.40}.")
+            texts[row] = ""
+        elif len(text) > limits.MAX_DOCUMENT_CHARACTERS:
+            limits.check_document_size(len(text), row)
+    return texts
+
+
+def _as_tokens(document: Any, row: int) -> Any:
+    if _is_missing(document):
+        return ()
+    if isinstance(document, str | bytes) or not isinstance(document, Iterable):
+        raise InputError(f"Each document must be a list of tokens, but row {row} is {document!r:.40}.")
+    tokens = document if isinstance(document, list | tuple | np.ndarray) else _as_list(document)
+    if not isinstance(tokens, np.ndarray) and (None in tokens or (tokens and isinstance(tokens[0], list | tuple))):
+        raise InputError(f"Tokens must be all strings or all integer ids, but row {row} is {tokens!r:.60}.")
+    return tokens
+
+
+def _as_list(values: Any) -> list[Any]:
+    for method in ("to_pylist", "to_list", "tolist"):  # Arrow; Polars and pandas; NumPy and JAX
+        if hasattr(values, method):
+            return getattr(values, method)()  # type: ignore[no-any-return]
+    return list(values)
+
+
+def _check_width(given: int, expected: int) -> None:
+    if given != expected:
+        raise InputError(
+            f"The counts have {given:,} columns, but the vocabulary has {expected:,} words. "
+            "Count the documents with that same vocabulary."
+        )
+
+
+def as_corpus(
+    data: Any,
+    *,
+    vocabulary: Iterable[str] | None = None,
+    tokenizer: Tokenizer | Splitter | None = None,
+    num_words: int | None = None,
+    keep_order: bool = False,
+) -> Corpus:
+    """Makes a corpus of anything that `fit` or `transform` accepts.
+
+    That is a `Corpus`, a matrix of counts, texts, token lists, a table or one of its columns, or a path. Given a
+    fitted model's `vocabulary`, `tokenizer` and `num_words`, the result has that model's columns; a lone string
+    or vector is then one document. Without them, a lone string is a path.
+    """
+    vocabulary = None if vocabulary is None else as_vocabulary(vocabulary)
+    num_words = num_words if vocabulary is None else len(vocabulary)
+    if isinstance(data, str) and num_words is not None:
+        data = [data]
+    if isinstance(data, str | os.PathLike) or _is_table(data):
+        from jaxtopics.data.documents import read_documents  # table readers are slow to import
+
+        data = read_documents(data)
+    data = getattr(data, "content", data)  # what `read_documents` returns
+    if not isinstance(data, Corpus):
+        data = _convert(data, vocabulary, tokenizer, num_words, keep_order)
+    corpus: Corpus = data
+    if vocabulary is not None:
+        corpus = corpus.with_vocabulary(vocabulary)
+    elif num_words is not None:
+        _check_width(corpus.num_words, num_words)
+    elif not corpus.counts.nnz:
+        raise InputError(f"There are no words to learn from: all counts of the shape {corpus.counts.shape} are 0.")
+    if keep_order and corpus.sequences is None:
+        raise InputError(
+            "This model needs the order of the words, which counts do not have. "
+            "Pass texts, lists of tokens, or a Corpus made with keep_order=True."
+        )
+    return corpus
+
+
+def _is_table(data: Any) -> bool:
+    return hasattr(data, "columns") or isinstance(data, Mapping) and not sparse.issparse(data)
+
+
+def _convert(
+    data: Any,
+    vocabulary: tuple[str, ...] | None,
+    tokenizer: Tokenizer | Splitter | None,
+    num_words: int | None,
+    keep_order: bool,
+) -> Corpus:
+    dtype = getattr(data, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind not in "OUST":
+        return Corpus.from_counts(data.reshape(1, -1) if num_words is not None and data.ndim == 1 else data)
+    if isinstance(data, bytes) or not (isinstance(data, Iterable) or hasattr(data, "to_pylist")):
+        raise InputError(f"Expected counts, texts, lists of tokens, a table or a path, but got {data!r:.60}.")
+    items = _as_list(data)
+    first = next((item for item in items if not _is_missing(item)), "")
+    if sparse.issparse(first):
+        return Corpus.from_counts(sparse.vstack([item.reshape(1, -1) if item.ndim == 1 else item for item in items]))
+    if isinstance(first, dict):
+        return as_corpus({key: [item.get(key) for item in items] for key in first}, vocabulary=vocabulary, tokenizer=tokenizer, num_words=num_words, keep_order=keep_order)
+    items = [_as_tokens(item, row) for row, item in enumerate(items)] if not isinstance(first, str) else items
+    token = first if isinstance(first, str) else next(chain.from_iterable(items), None)
+    if isinstance(token, str) and vocabulary is None and num_words is not None:
+        raise InputError(
+            "This model was fitted on counts without a vocabulary, so it cannot read words. "
+            f"Pass counts with {num_words:,} columns, or fit on Corpus.from_counts(counts, vocabulary)."
+        )
+    if isinstance(first, str):
+        if tokenizer is None and vocabulary is not None:
+            tokenizer = _VOCABULARY_DECIDES
+        return Corpus.from_texts(items, tokenizer=tokenizer, vocabulary=vocabulary, keep_order=keep_order)
+    if isinstance(token, float | np.floating):
+        return Corpus.from_counts(items)
+    widths = set(map(len, items))
+    if isinstance(token, int | np.integer) and len(widths) == 1 and not keep_order and num_words in (None, *widths):
+        raise InputError(
+            "Lists of integers of one length could be rows of counts or word ids. "
+            "Pass numpy.array(rows) for counts, or Corpus.from_tokens(rows) for ids."
+        )
+    return Corpus.from_tokens(items, vocabulary=vocabulary, num_words=num_words, keep_order=keep_order)
+
+
+# For texts given to a model that has a vocabulary but was not fitted on texts.
+_VOCABULARY_DECIDES = Tokenizer("en", stop_words=None, min_length=1, keep_numbers=True)

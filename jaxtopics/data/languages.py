@@ -1,0 +1,121 @@
+"""What depends on a text's language: spelling, stop words, stemming, and finding the language itself."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from jaxtopics.types import InputError
+
+# Function words only. Words such as "fire", "bill", "system" and "interest", which other lists drop, stay.
+_ENGLISH = """
+a an the this that these those some any each every either neither no none all both another other others such
+same own much many more most few fewer less least several enough lot lots
+i me my mine myself we our ours ourselves us you your yours yourself yourselves he him his himself she her
+hers herself it its itself they them their theirs themselves one ones someone somebody something anyone
+anybody anything everyone everybody everything nobody nothing
+who whom whose which what when where why how whoever whatever whichever whenever wherever whereas whereby
+am is are was were be been being have has had having do does did doing done get gets got getting
+can cannot could may might must shall should will would ought
+ain't aren't can't couldn't didn't doesn't don't hadn't hasn't haven't isn't mustn't needn't shouldn't wasn't
+weren't won't wouldn't let's cant couldnt didnt doesnt dont isnt wasnt wouldnt im ive thats
+about above across after against along amid among amongst around as at before behind below beneath beside
+besides between beyond by despite down during except for from in inside into of off on onto out outside over
+per since than through throughout till to toward towards under unless until up upon versus via vs with within
+without
+and but or nor so yet if because although though while whilst whether however therefore thus hence moreover
+furthermore nevertheless otherwise meanwhile instead
+not yes also just only even too very quite rather really almost already always never ever often sometimes
+again still now then once here there thereby therein thereof herein somewhere anywhere everywhere elsewhere
+else perhaps maybe indeed anyway well like
+say says said two three mr mrs ms etc e.g. i.e. a.m. p.m. rt
+"""
+
+# Hyphenation, direction and vowel marks that a writer may or may not type.
+_OPTIONAL_MARKS = dict.fromkeys(
+    [0xAD, 0x200E, 0x200F, 0x2060, 0xFEFF, 0xFE0F, 0x640, 0x670, *range(0x64B, 0x653)], ""
+)
+_SPELLING = str.maketrans({**_OPTIONAL_MARKS, ord("’"): "'", ord("İ"): "i"})
+_LOCAL_SPELLING = {"tr": str.maketrans("I", "ı"), "ro": str.maketrans("şţŞŢ", "șțȘȚ")}
+_ELISION = r"^(?:[cdjlmnst]|\w*qu|\w{1,2}ll|un|quest)'"
+_CLITICS = {
+    language: re.compile(pattern)
+    for language, pattern in {"tr": "'.*", "fr": _ELISION, "it": _ELISION, "ca": _ELISION}.items()
+}
+_ENGLISH_CLITICS = re.compile("'(?:s|d|m|ll|re|ve)$")
+
+
+def spell(word: str, language: str) -> str:
+    """One spelling for a word, whatever its case, Unicode form, or possessive or elided part."""
+    if language in _LOCAL_SPELLING:
+        word = unicodedata.normalize("NFC", word).translate(_LOCAL_SPELLING[language])
+    if not word.isascii():
+        word = unicodedata.normalize("NFKC", word).translate(_SPELLING)
+        word = word.replace("\u0e4d\u0e32", "\u0e33")  # NFKC takes this Thai vowel apart
+    word = word.lower()
+    return _CLITICS.get(language, _ENGLISH_CLITICS).sub("", word) if "'" in word else word
+
+
+@cache
+def known_languages() -> tuple[str, ...]:
+    """ISO 639-1 codes, English first."""
+    import stopwordsiso
+
+    return ("en", *sorted(stopwordsiso.langs() - {"en"}))
+
+
+@cache
+def stop_words(language: str) -> frozenset[str]:
+    if language == "en":
+        return frozenset(_ENGLISH.split())
+    import stopwordsiso
+
+    if language not in known_languages():
+        raise InputError(f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}.")
+    words = frozenset(spell(word, language) for word in stopwordsiso.stopwords(language))
+    # Text in another script quotes English, and the two lists cannot clash.
+    other_script = sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2
+    return words | stop_words("en") if other_script else words
+
+
+def stemmer(language: str) -> Callable[[str], str] | None:
+    """The language's Snowball stemmer, if it has one."""
+    import Stemmer
+
+    try:
+        return Stemmer.Stemmer(language, 0).stemWord  # type: ignore[no-any-return]
+    except KeyError:
+        return None
+
+
+def is_evidence(word: str) -> bool:
+    """Lone Latin letters are in most stop lists, and say nothing of the language."""
+    return len(word) > 1 or not word.isascii()
+
+
+def detect(documents: Sequence[Iterable[str]]) -> tuple[str, ...]:
+    """The languages of a sample of documents, the commonest first, judged by their distinct stop words.
+
+    English is assumed. Another language is added while, in at least 1% of the documents, it has three or more
+    stop words and twice as many as any language already found.
+    """
+    codes = known_languages()
+    bags = [set(filter(is_evidence, words)) for words in documents]
+    seen = set().union(*bags)
+    lists = [stop_words(code) & seen for code in codes]
+    votes = np.array([[len(bag & words) for words in lists] for bag in bags]).reshape(-1, len(codes))
+    enough = max(1, len(bags) // 100)
+    found = [0]
+    while True:
+        decisive = votes >= np.maximum(3, 2 * votes[:, found].max(axis=1, keepdims=True))
+        strength = np.where(decisive.sum(axis=0) >= enough, (votes * decisive).sum(axis=0), 0)
+        if not strength.any():
+            break
+        found.append(int(strength.argmax()))
+    voted = votes[votes[:, found].any(axis=1)]
+    wins = np.bincount(voted[:, found].argmax(axis=1), minlength=len(found))
+    return tuple(codes[found[i]] for i in np.argsort(-wins, kind="stable") if wins[i] >= enough) or ("en",)

@@ -1,0 +1,84 @@
+"""Checks a user's matrix of counts, and brings it to one form."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from jaxtopics.data import limits
+from jaxtopics.types import InputError
+
+
+def as_counts(matrix: Any) -> sparse.csr_array:
+    """A valid CSR array with sorted columns and no duplicates or zeros, which shares memory where it can."""
+    counts = _as_csr(matrix)
+    values, columns = counts.data, counts.indices
+    if not values.size:
+        return counts
+    smallest = values.min()
+    if not (smallest >= 0 and np.isfinite(values.max())):
+        entry = int(np.argmin(np.isfinite(values) & (values >= 0)))
+        row = np.searchsorted(counts.indptr, entry, side="right") - 1
+        raise InputError(
+            f"Counts must be finite and not negative, but row {row} has {values[entry]} in column {columns[entry]}."
+        )
+    check_word_ids(columns, counts.indptr, counts.shape[1])
+    if smallest == 0 or not counts.has_canonical_format:
+        counts = counts.copy()
+        counts.sum_duplicates()
+        counts.eliminate_zeros()
+    if 0 < counts.data.max(initial=0) <= 1 and counts.data.min() < 1:
+        _warn_if_normalised(counts)
+    return counts
+
+
+def check_word_ids(words: np.ndarray, offsets: np.ndarray, num_words: int) -> None:
+    if words.size and not 0 <= words.min() <= words.max() < num_words:
+        entry = int(np.argmax((words < 0) | (words >= num_words)))
+        raise InputError(
+            f"Row {np.searchsorted(offsets, entry, side='right') - 1} has the word id {words[entry]}, but a "
+            f"vocabulary of {num_words:,} words has the ids 0 to {num_words - 1}."
+        )
+
+
+def _as_csr(matrix: Any) -> sparse.csr_array:
+    if hasattr(matrix, "nse"):
+        matrix = _from_jax_sparse(matrix)
+    elif not sparse.issparse(matrix):
+        try:
+            matrix = np.asarray(matrix)
+            matrix = matrix.astype(float) if matrix.dtype == object else matrix
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Counts must be numbers in rows of one length ({error}).") from error
+    if matrix.ndim != 2:
+        raise InputError(f"Counts must have the shape (documents, words), but have the shape {matrix.shape}.")
+    if matrix.dtype.kind not in "biuf" and matrix.dtype.name != "bfloat16":
+        raise InputError(f"Counts must be real numbers, but have the type {matrix.dtype}.")
+    limits.check_shape(*matrix.shape)
+    if matrix.dtype.itemsize < 4:  # sums would overflow
+        matrix = matrix.astype(np.int32 if matrix.dtype.kind in "biu" else np.float32)
+    return sparse.csr_array(matrix)
+
+
+def _from_jax_sparse(matrix: Any) -> Any:
+    matrix = matrix.to_bcoo() if hasattr(matrix, "to_bcoo") else matrix
+    if matrix.ndim != 2:
+        return matrix
+    matrix = matrix.update_layout(n_batch=0, n_dense=0)
+    places = np.asarray(matrix.indices)
+    real = (places < matrix.shape).all(axis=1)  # padding points past the end
+    return sparse.coo_array((np.asarray(matrix.data)[real], tuple(places[real].T)), shape=matrix.shape)
+
+
+def _warn_if_normalised(counts: sparse.csr_array) -> None:
+    starts = counts.indptr[:-1][np.diff(counts.indptr) > 0]
+    for power, what in ((1, "sums to 1"), (2, "has length 1, as in a tf-idf matrix")):
+        if np.allclose(np.add.reduceat(counts.data**power, starts), 1, atol=1e-3):
+            warnings.warn(
+                f"The rows look normalised: each {what}. Topic models expect counts of words, and will take "
+                "each document for a word or two. Pass the raw counts.",
+                stacklevel=2,
+            )

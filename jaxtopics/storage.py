@@ -1,0 +1,109 @@
+"""Named arrays and JSON metadata in one file, written atomically and read without pickle.
+
+The file is an uncompressed zip archive that `numpy.load` can open: `header.json` holds the format's name and
+version, the kind of object and its metadata, and each array is an `.npy` member.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import shutil
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from jaxtopics.types import InputError
+
+FORMAT = "jaxtopics"
+VERSION = 1
+_HEADER = "header.json"
+# What zipfile, json and NumPy's header parser raise on damaged bytes.
+_DAMAGE = (zipfile.BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError, SyntaxError, TokenError)
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a temporary path, with the same suffixes, that replaces `path` once the block has succeeded."""
+    target = Path(path).resolve()  # write through a link, not over it
+    if target.is_dir():
+        raise InputError(f"{path} is a folder; give the name of a file.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name[-48:]}")
+    try:
+        temporary.touch()
+        if target.exists():
+            shutil.copymode(target, temporary)  # a private file stays private
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def save(
+    path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray], metadata: dict[str, Any], *, kind: str
+) -> None:
+    """Writes one file at exactly `path`. A failure leaves any older file whole."""
+    header = {"format": FORMAT, "version": VERSION, "kind": kind, "arrays": list(arrays), "metadata": metadata}
+    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, np.asarray(array), version=(2, 0), allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str], *, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """Reads the arrays and metadata that `save` wrote with the same `kind`."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no {kind} file at {path}.")
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                header = _read_header(archive, path, kind)
+                return {name: _read_array(archive, name) for name in header["arrays"]}, header["metadata"]
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(
+                f"{path} is truncated, damaged or not a jaxtopics {kind} file ({error}). Copy or save it again."
+            ) from error
+
+
+def _read_header(archive: zipfile.ZipFile, path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+    if _HEADER not in archive.namelist():
+        raise InputError(f"{path} is not a jaxtopics {kind} file: it has no {_HEADER}.")
+    # Nothing is compressed, so reading takes no more memory than the file's own size.
+    if sum(member.file_size for member in archive.infolist()) > os.path.getsize(path):
+        raise ValueError("its members claim more bytes than it has")
+    header: dict[str, Any] = json.loads(archive.read(_HEADER))
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is {header['format']!r}")
+    if header["version"] > VERSION:
+        raise InputError(
+            f"{path} has format version {header['version']}, and this release reads up to {VERSION}. "
+            "Upgrade jaxtopics."
+        )
+    if header["kind"] != kind:
+        raise InputError(f"{path} holds a jaxtopics {header['kind']}, where a {kind} was expected.")
+    return header
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    info = archive.getinfo(f"{name}.npy")
+    with archive.open(info) as member:
+        npy.read_magic(member)
+        shape, _, dtype = npy.read_array_header_2_0(member)
+        if math.prod(shape) * dtype.itemsize != info.file_size - member.tell():
+            raise ValueError(f"array {name!r} claims the shape {shape} but has {info.file_size:,} bytes")
+        member.seek(0)
+        return npy.read_array(member, allow_pickle=False)
