@@ -1,4 +1,4 @@
-"""The dtype and shape rules that all draws and densities share."""
+"""The rules for dtypes, shapes and parameters that all draws and densities share."""
 
 from __future__ import annotations
 
@@ -67,3 +67,22 @@ def as_topics(topics: np.typing.ArrayLike) -> np.ndarray:
             "Expected probabilities or counts; exponentiate log-probabilities first."
         )
     return rows / totals
+
+
+def check_sizes(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise InputError(f"{name} is {size!r}; expected a whole number, at least 1.")
+
+
+def as_prior(name: str, value: np.typing.ArrayLike, rows: int, columns: int) -> np.ndarray:
+    """Checked concentrations, as (1, columns) if all rows share them and (rows, columns) if not."""
+    prior = np.asarray(value, np.float64)
+    if prior.shape not in ((), (columns,), (rows, columns)):
+        raise InputError(
+            f"{name} has shape {prior.shape}; expected a number, ({columns},) or {(rows, columns)}."
+        )
+    valid = (prior > 0) & np.isfinite(prior)
+    if not valid.all():
+        raise InputError(f"{name} holds {prior[~valid][0]}; every concentration must be positive and finite.")
+    return prior if prior.ndim == 2 else np.broadcast_to(prior, (1, columns))

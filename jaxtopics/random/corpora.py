@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from jaxtopics.random.alias import AliasTable
-from jaxtopics.random.arguments import as_topics
+from jaxtopics.random.arguments import as_prior, as_topics, check_sizes
 from jaxtopics.types import InputError, Key
 
 _CHUNK = 1 << 16  # entries worked on at a time, so that the temporaries stay in the cache
@@ -54,9 +54,9 @@ def sample_lda(
     `topics` are used as they are, so calls with different keys make further chunks of one corpus.
     `keep_proportions` adds θ and `keep_order` the tokens; neither changes the counts.
     """
-    _check_sizes(num_words=num_words, num_topics=num_topics)
+    check_sizes(num_words=num_words, num_topics=num_topics)
     lengths = document_lengths(length, num_documents)
-    alpha = _prior("alpha", alpha, num_documents, num_topics)
+    alpha = as_prior("alpha", alpha, num_documents, num_topics)
     rng = host_generator(key)
     if topics is None:
         topics = _draw_topics(rng, num_topics, num_words, eta)
@@ -100,7 +100,7 @@ def host_generator(key: Key) -> np.random.Generator:
 
 def document_lengths(length: ArrayLike, num_documents: int) -> Int[np.ndarray, " D"]:
     """One checked length for each document, from a number or from D of them."""
-    _check_sizes(num_documents=num_documents)
+    check_sizes(num_documents=num_documents)
     given = np.asarray(length)
     if given.shape not in ((), (num_documents,)):
         raise InputError(f"length has shape {given.shape}; expected a number or ({num_documents},).")
@@ -115,7 +115,7 @@ def sample_topics(
     key: Key, num_topics: int, num_words: int, eta: ArrayLike = 0.03
 ) -> Float[np.ndarray, "K V"]:
     """Rows drawn from Dir(eta), in float32, where `eta` is a number, (V,) or (K, V)."""
-    _check_sizes(num_topics=num_topics, num_words=num_words)
+    check_sizes(num_topics=num_topics, num_words=num_words)
     return _draw_topics(host_generator(key), num_topics, num_words, eta)
 
 
@@ -124,7 +124,7 @@ def sample_assignments(key: Key, alpha: ArrayLike, lengths: ArrayLike) -> Int[np
     lengths = document_lengths(lengths, np.size(lengths))
     if np.ndim(alpha) == 0:
         raise InputError(f"alpha is {alpha}; expected (K,) or (D, K), which gives the number of topics.")
-    alpha, rng = _prior("alpha", alpha, len(lengths), np.shape(alpha)[-1]), host_generator(key)
+    alpha, rng = as_prior("alpha", alpha, len(lengths), np.shape(alpha)[-1]), host_generator(key)
     parts = _parts(lengths)
     return np.concatenate(
         [_polya_urn(rng, alpha if len(alpha) == 1 else alpha[p], lengths[p]) for p in parts]
@@ -142,7 +142,7 @@ def sample_words(key: Key, topics: ArrayLike, assignments: ArrayLike) -> Int[np.
 
 def count_tokens(words: ArrayLike, lengths: ArrayLike, num_words: int) -> sparse.csr_array:
     """Documents-by-words counts, in int32, of flat tokens."""
-    _check_sizes(num_words=num_words)
+    check_sizes(num_words=num_words)
     words, lengths = _ids("words", words, num_words), document_lengths(lengths, np.size(lengths))
     offsets = _offsets(lengths)
     if words.shape != (offsets[-1],):
@@ -193,7 +193,7 @@ def _tally(ids: np.ndarray, lengths: np.ndarray, width: int) -> sparse.csr_array
 
 
 def _draw_topics(rng: np.random.Generator, num_topics: int, num_words: int, eta: ArrayLike) -> np.ndarray:
-    eta = _prior("eta", eta, num_topics, num_words)
+    eta = as_prior("eta", eta, num_topics, num_words)
     return _dirichlet_rows(rng, np.broadcast_to(eta, (num_topics, num_words)))
 
 
@@ -218,25 +218,6 @@ def _parts(lengths: np.ndarray) -> list[slice]:
     starts = _offsets(lengths)[:-1]
     cuts = np.flatnonzero(np.diff(starts // _CHUNK)) + 1
     return [slice(first, last) for first, last in pairwise([0, *cuts, len(lengths)])]
-
-
-def _check_sizes(**sizes: int) -> None:
-    for name, size in sizes.items():
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise InputError(f"{name} is {size!r}; expected a whole number, at least 1.")
-
-
-def _prior(name: str, value: ArrayLike, rows: int, columns: int) -> np.ndarray:
-    """Checked concentrations, as (1, columns) if all rows share them and (rows, columns) if not."""
-    prior = np.asarray(value, np.float64)
-    if prior.shape not in ((), (columns,), (rows, columns)):
-        raise InputError(
-            f"{name} has shape {prior.shape}; expected a number, ({columns},) or {(rows, columns)}."
-        )
-    valid = (prior > 0) & np.isfinite(prior)
-    if not valid.all():
-        raise InputError(f"{name} holds {prior[~valid][0]}; every concentration must be positive and finite.")
-    return prior if prior.ndim == 2 else np.broadcast_to(prior, (1, columns))
 
 
 def _ids(name: str, value: ArrayLike, size: int) -> np.ndarray:
