@@ -18,7 +18,7 @@ _GROUP = 32  # entries whose rejections fit one uint32
 
 
 def loggamma(key: Key, alpha: ArrayLike, shape: Shape | None = None) -> Float[Array, "..."]:
-    """Logarithms of Gamma(alpha, 1) draws, differentiable in alpha. NaN where alpha < 0, −inf where it is 0."""
+    """Logarithms of Gamma(alpha, 1) draws, differentiable in alpha. NaN where alpha < 0, −inf at 0."""
     (alpha,) = as_floats(alpha)
     return _loggamma(key, jnp.broadcast_to(alpha, draw_shape(shape, alpha.shape)))
 

@@ -14,7 +14,7 @@ from jaxtopics.random.continuous import dirichlet, loggamma
 from jaxtopics.types import Key
 
 _GROUP = 16
-_WIDEST_LEVEL = 64
+_WIDEST_PRODUCT = 128  # up to here, a matrix product sums the groups sooner than a reduction
 
 
 def pick(weights: Float[ArrayLike, "... K"], uniform: Float[ArrayLike, "..."]) -> Int32[Array, "..."]:
@@ -25,30 +25,48 @@ def pick(weights: Float[ArrayLike, "... K"], uniform: Float[ArrayLike, "..."]) -
     """
     weights, uniform = as_floats(weights, uniform)
     shape = draw_shape(None, batch_shape("weights", weights), uniform.shape)
-    weights = lax.expand_dims(weights, range(len(shape) + 1 - weights.ndim))
-    return _descend(weights, jnp.broadcast_to(uniform, shape))[0]
+    table = weights.reshape(-1, weights.shape[-1])
+    rows = jnp.broadcast_to(lax.iota(np.int32, len(table)).reshape(weights.shape[:-1]), shape)
+    return _descend(table, rows.ravel(), jnp.broadcast_to(uniform, shape).ravel())[0].reshape(shape)
 
 
-def _descend(weights: Array, uniform: Array) -> tuple[Array, Array]:
-    """The index, and how far into its weight the target lies. Wide rows first pick a group of 16."""
-    size = weights.shape[-1]
-    if size <= _WIDEST_LEVEL:
-        return _locate(weights, uniform * _product(weights, np.ones(size)))
-    padded = jnp.pad(weights, [(0, 0)] * uniform.ndim + [(0, -size % _GROUP)])
-    groups = padded.reshape(*weights.shape[:-1], -1, _GROUP)
-    group, target = _descend(_product(groups, np.ones(_GROUP)), uniform)
-    members = jnp.take_along_axis(groups, group[..., None, None], axis=-2, mode="promise_in_bounds")
-    member, target = _locate(members[..., 0, :], target)
-    return group * _GROUP + member, target
+def _descend(table: Float[Array, "R K"], rows: Int32[Array, " N"], uniform: Array) -> tuple[Array, Array]:
+    """Each draw's index in its row, and how far into that weight it fell. Wide rows first pick a group."""
+    size = table.shape[1]
+    if size <= _GROUP:
+        weights = table if len(table) == len(rows) else table[rows]
+        edges = _edges(weights)
+        return _locate(weights, edges, uniform * edges[:, -1])
+    width = _GROUP // 2 if size <= 4 * _GROUP else _GROUP
+    group, target = _descend(_group_sums(table, width), rows, uniform)
+    # A short last group is read together with the end of the one before, which is then masked.
+    first = jnp.minimum(group * width, size - width)
+    members = jax.vmap(lambda *at: lax.dynamic_slice(table, at, (1, width), allow_negative_indices=False)[0])
+    own = lax.iota(np.int32, width)[None] >= (group * width - first)[:, None]
+    weights = jnp.where(own, members(rows, first), 0)
+    member, target = _locate(weights, _edges(weights), target)
+    return first + member, target
 
 
-def _locate(weights: Array, target: Array) -> tuple[Array, Array]:
+def _group_sums(table: Float[Array, "R K"], width: int) -> Float[Array, "R groups"]:
+    size = table.shape[1]
+    groups = -(-size // width)
+    if size <= _WIDEST_PRODUCT:
+        return _product(table, np.arange(size)[:, None] // width == np.arange(groups))
+    return jnp.pad(table, [(0, 0), (0, -size % width)]).reshape(len(table), groups, width).sum(2)
+
+
+def _edges(weights: Float[Array, "N K"]) -> Float[Array, "N K+1"]:
+    """Cumulative sums from 0 to the total. On a CPU this product is several times faster than `cumsum`."""
+    size = weights.shape[1]
+    return _product(weights, np.triu(np.ones((size, size + 1)), 1))
+
+
+def _locate(weights: Array, edges: Array, target: Array) -> tuple[Array, Array]:
     """The last positive weight that starts at or before the target. The first one starts at exactly 0."""
-    size = weights.shape[-1]
-    starts = _product(weights, np.triu(np.ones((size, size)), 1))  # several times faster than cumsum on a CPU
-    reached = (weights > 0) & (starts <= target[..., None])
-    index = jnp.where(reached, lax.broadcasted_iota(np.int32, reached.shape, target.ndim), 0).max(-1)
-    return index, target - jnp.take_along_axis(starts, index[..., None], -1, mode="promise_in_bounds")[..., 0]
+    reached = (weights > 0) & (edges[:, :-1] <= target[:, None])
+    index = jnp.where(reached, lax.broadcasted_iota(np.int32, reached.shape, 1), 0).max(1)
+    return index, target - jnp.take_along_axis(edges, index[:, None], 1, mode="promise_in_bounds")[:, 0]
 
 
 def _product(weights: Array, constant: np.ndarray) -> Array:
@@ -74,7 +92,7 @@ def multinomial(
 ) -> Int32[Array, "... K"]:
     """Counts of `total` draws in proportion to `weights`, of shape `shape + (K,)`, in O(K log total) steps.
 
-    Rows sum to `total` exactly, and a category of zero weight gets none. A row of zero weights gets no counts.
+    Rows sum to `total` exactly. A category of zero weight gets none, even if all are zero.
     """
     (weights,), total = as_floats(weights), jnp.asarray(total).astype(np.int32)
     shape = draw_shape(shape, batch_shape("weights", weights), total.shape)
@@ -121,7 +139,7 @@ def _multinomial(key: Key, total: Array, weights: Array) -> Array:
 def dirichlet_multinomial(
     key: Key, total: ArrayLike, alpha: Float[ArrayLike, "... K"], shape: Shape | None = None
 ) -> Int32[Array, "... K"]:
-    """Counts of `total` draws from proportions that are themselves drawn from Dirichlet(alpha), row by row."""
+    """Counts of `total` draws from proportions that each row draws from Dirichlet(alpha)."""
     (alpha,), total = as_floats(alpha), jnp.asarray(total)
     shape = draw_shape(shape, batch_shape("alpha", alpha), total.shape)
     proportions_key, counts_key = jax.random.split(key)
