@@ -23,6 +23,19 @@ def as_floats(*values: ArrayLike) -> list[Array]:
     return [array.astype(dtype) for array in arrays]
 
 
+def check_non_negative(name: str, value: ArrayLike, *, whole: bool = False) -> None:
+    """Checks NumPy and Python values. A JAX array may be traced or still being computed, so it passes."""
+    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value)):
+        return
+    values = np.asarray(value)
+    valid = (values >= 0) & np.isfinite(values)
+    if whole:
+        valid &= (values < 2**31) & (values == np.floor(values))
+    if not valid.all():
+        expected = "whole numbers from 0 to 2^31 − 1" if whole else "finite numbers, none negative"
+        raise InputError(f"{name} holds {values[~valid][0]}; expected {expected}.")
+
+
 def as_shape(shape: Shape) -> tuple[int, ...]:
     return tuple(int(size) for size in np.atleast_1d(shape))
 

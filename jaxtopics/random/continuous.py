@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.random.arguments import Shape, as_floats, batch_shape, draw_shape
+from jaxtopics.random.arguments import Shape, as_floats, batch_shape, check_non_negative, draw_shape
 from jaxtopics.random.bits import uniform
 from jaxtopics.types import Key
 
@@ -19,6 +19,7 @@ _GROUP = 32  # entries whose rejections fit one uint32
 
 def loggamma(key: Key, alpha: ArrayLike, shape: Shape | None = None) -> Float[Array, "..."]:
     """Logarithms of Gamma(alpha, 1) draws, differentiable in alpha. NaN where alpha < 0, −inf at 0."""
+    check_non_negative("alpha", alpha)
     (alpha,) = as_floats(alpha)
     return _loggamma(key, jnp.broadcast_to(alpha, draw_shape(shape, alpha.shape)))
 
@@ -38,6 +39,7 @@ def dirichlet(
 
 
 def _concentrations(alpha: ArrayLike, shape: Shape | None) -> Array:
+    check_non_negative("alpha", alpha)
     (alpha,) = as_floats(alpha)
     batch = draw_shape(shape, batch_shape("alpha", alpha))
     return jnp.broadcast_to(alpha, (*batch, alpha.shape[-1]))

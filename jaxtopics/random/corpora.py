@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from jaxtopics.random.alias import AliasTable
-from jaxtopics.random.arguments import as_prior, as_topics, check_sizes
+from jaxtopics.random.arguments import as_prior, as_topics, check_non_negative, check_sizes
 from jaxtopics.types import InputError, Key
 
 _CHUNK = 1 << 16  # entries worked on at a time, so that the temporaries stay in the cache
@@ -104,10 +104,7 @@ def document_lengths(length: ArrayLike, num_documents: int) -> Int[np.ndarray, "
     given = np.asarray(length)
     if given.shape not in ((), (num_documents,)):
         raise InputError(f"length has shape {given.shape}; expected a number or ({num_documents},).")
-    if given.dtype.kind not in "iuf" or not np.all(
-        (given >= 0) & (given < 2**31) & (given == np.floor(given))
-    ):
-        raise InputError(f"length is {given}; expected whole numbers of tokens, from 0 to 2^31 − 1.")
+    check_non_negative("length", given, whole=True)
     return np.broadcast_to(given, (num_documents,)).astype(np.int64)
 
 

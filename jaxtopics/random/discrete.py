@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int32
 
-from jaxtopics.random.arguments import Shape, as_floats, batch_shape, draw_shape
+from jaxtopics.random.arguments import Shape, as_floats, batch_shape, check_non_negative, draw_shape
 from jaxtopics.random.bits import uniform
 from jaxtopics.random.continuous import dirichlet, loggamma
 from jaxtopics.types import Key
@@ -23,6 +23,7 @@ def pick(weights: Float[ArrayLike, "... K"], uniform: Float[ArrayLike, "..."]) -
     Weights are non-negative and need not sum to 1. The index never has zero weight, however the sums round,
     unless all weights are zero, when it is 0. The batch shapes broadcast.
     """
+    check_non_negative("weights", weights)
     weights, uniform = as_floats(weights, uniform)
     shape = draw_shape(None, batch_shape("weights", weights), uniform.shape)
     table = weights.reshape(-1, weights.shape[-1])
@@ -94,6 +95,8 @@ def multinomial(
 
     Rows sum to `total` exactly. A category of zero weight gets none, even if all are zero.
     """
+    check_non_negative("total", total, whole=True)
+    check_non_negative("weights", weights)
     (weights,), total = as_floats(weights), jnp.asarray(total).astype(np.int32)
     shape = draw_shape(shape, batch_shape("weights", weights), total.shape)
     return _multinomial(key, jnp.broadcast_to(total, shape), weights)
@@ -140,6 +143,8 @@ def dirichlet_multinomial(
     key: Key, total: ArrayLike, alpha: Float[ArrayLike, "... K"], shape: Shape | None = None
 ) -> Int32[Array, "... K"]:
     """Counts of `total` draws from proportions that each row draws from Dirichlet(alpha)."""
+    check_non_negative("total", total, whole=True)
+    check_non_negative("alpha", alpha)
     (alpha,), total = as_floats(alpha), jnp.asarray(total)
     shape = draw_shape(shape, batch_shape("alpha", alpha), total.shape)
     proportions_key, counts_key = jax.random.split(key)

@@ -99,7 +99,7 @@ def test_the_pieces_compose():
     ("changes", "cause"),
     [
         ({"num_topics": 0}, "num_topics is 0"),
-        ({"length": -1}, "length is -1"),
+        ({"length": -1}, "length holds -1"),
         ({"length": 2.5}, "whole numbers"),
         ({"length": [3, 4]}, "length has shape"),
         ({"alpha": 0.0}, "alpha holds 0"),

@@ -61,7 +61,7 @@ def test_loggamma_retries_each_entry_with_its_own_concentration():
 
 
 def test_loggamma_ends_on_invalid_concentrations():
-    draws = random.loggamma(KEY, np.resize(np.float32([np.nan, -0.5, 0, np.inf, -3]), N))
+    draws = random.loggamma(KEY, jnp.asarray(np.resize([np.nan, -0.5, 0, np.inf, -3], N)))
     np.testing.assert_array_equal(draws, np.resize([np.nan, np.nan, -np.inf, np.inf, np.nan], N))
 
 
@@ -146,6 +146,10 @@ def test_multinomial_totals_are_exact_beyond_float32():
     "call",
     [
         lambda: random.dirichlet(KEY, 0.5),
+        lambda: random.dirichlet(KEY, [0.5, -1]),
+        lambda: random.loggamma(KEY, np.nan),
+        lambda: random.multinomial(KEY, 2.5, [1, 1]),
+        lambda: random.dirichlet_multinomial(KEY, 2**31, [1, 1]),
         lambda: random.dirichlet(KEY, np.ones((3, 2)), (4,)),
         lambda: random.loggamma(KEY, np.ones((3, 2)), (2,)),
         lambda: random.multinomial(KEY, np.ones(2, int), np.ones((3, 2))),
@@ -155,7 +159,7 @@ def test_multinomial_totals_are_exact_beyond_float32():
         lambda: random.dirichlet_kl(np.ones(3), np.ones(1)),
     ],
 )
-def test_bad_shapes_are_refused(call):
+def test_bad_arguments_are_refused(call):
     with pytest.raises(InputError):
         call()
 

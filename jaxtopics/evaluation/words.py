@@ -1,0 +1,36 @@
+"""Topics' top words, and the measures that need nothing else."""
+
+from __future__ import annotations
+
+import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
+
+from jaxtopics.random.arguments import as_topics, check_sizes
+
+
+def top_word_ids(topics: ArrayLike, top: int = 10) -> Int[np.ndarray, "K top"]:
+    """Each topic's likeliest words in order, at most V of them. Ties go to the lower id."""
+    check_sizes(top=top)
+    rows = as_topics(topics)
+    top = min(top, rows.shape[1])
+    ids = np.empty((len(rows), top), np.intp)
+    for k, row in enumerate(rows):
+        candidates = np.flatnonzero(row >= np.partition(row, -top)[-top])
+        ids[k] = candidates[np.argsort(-row[candidates], kind="stable")[:top]]
+    return ids
+
+
+def diversity(topics: ArrayLike, top: int = 25) -> float:
+    """The share of distinct words among the top words: 1 if none repeats, 1 / K if all topics agree."""
+    ids = top_word_ids(topics, top)
+    return len(np.unique(ids)) / ids.size
+
+
+def exclusivity(topics: ArrayLike, top: int = 10) -> Float[np.ndarray, " K"]:
+    """The mean of topics_kw / Σ_j topics_jw over topic k's top words w of non-zero probability."""
+    rows = as_topics(topics)
+    ids = top_word_ids(rows, top)
+    own = np.take_along_axis(rows, ids, 1)
+    shares = np.divide(own, rows.sum(0)[ids], out=np.zeros_like(own), where=own > 0)
+    return shares.sum(1) / (own > 0).sum(1)
