@@ -27,7 +27,17 @@ FORMAT = "jaxtopics"
 VERSION = 1
 _HEADER = "header.json"
 # What zipfile, json and NumPy's header parser raise on damaged bytes.
-_DAMAGE = (zipfile.BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError, SyntaxError, TokenError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    EOFError,
+    OSError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+)
 
 
 @contextmanager
@@ -54,7 +64,13 @@ def save(
     path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray], metadata: dict[str, Any], *, kind: str
 ) -> None:
     """Writes one file at exactly `path`. A failure leaves any older file whole."""
-    header = {"format": FORMAT, "version": VERSION, "kind": kind, "arrays": list(arrays), "metadata": metadata}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": kind,
+        "arrays": list(arrays),
+        "metadata": metadata,
+    }
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
         for name, array in arrays.items():

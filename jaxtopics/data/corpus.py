@@ -14,7 +14,8 @@ from jaxtyping import Bool, Int, Real
 from scipy import sparse
 
 from jaxtopics.data import limits
-from jaxtopics.data.matrices import as_counts, check_word_ids
+from jaxtopics.data.columns import as_list, is_frame, is_missing
+from jaxtopics.data.matrices import as_counts, check_word_ids, counts_of_frame
 from jaxtopics.data.phrases import find_phrases
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.data.vocabulary import END, UNSEEN, GrowingIndex, as_vocabulary, choose_words, index_of
@@ -162,7 +163,9 @@ class Corpus:
         vocabulary = None if vocabulary is None else as_vocabulary(vocabulary)
         words = np.concatenate([np.zeros(0, np.int64), *(ids for ids in lists if len(ids))])
         if words.dtype.kind not in "iu":
-            raise InputError(f"Tokens must be all strings or all integer ids, but have the type {words.dtype}.")
+            raise InputError(
+                f"Tokens must be all strings or all integer ids, but have the type {words.dtype}."
+            )
         offsets = np.cumsum([0, *map(len, lists)])
         num_words = len(vocabulary) if vocabulary is not None else num_words or max(int(words.max()), 0) + 1
         limits.check_shape(len(lists), num_words)
@@ -198,7 +201,9 @@ class Corpus:
             keep_order: Also keeps the word order, in `sequences`.
         """
         if isinstance(texts, str):
-            raise InputError("Expected a list of texts, but got one string. For a single document, pass [text].")
+            raise InputError(
+                "Expected a list of texts, but got one string. For a single document, pass [text]."
+            )
         strings = _as_texts(texts)
         if not isinstance(tokenizer, Tokenizer):
             tokenizer = Tokenizer(split=tokenizer)
@@ -236,7 +241,9 @@ def _from_words(
     if not len(stream):
         raise InputError("There are no documents.")
     if not index.words:
-        raise InputError("No words are left: the documents are empty, or hold only stop words, numbers and links.")
+        raise InputError(
+            "No words are left: the documents are empty, or hold only stop words, numbers and links."
+        )
     everything = _from_stream(stream, tuple(index.words), tokenizer, keep_order)
     keep = choose_words(
         np.bincount(everything.counts.indices),
@@ -266,38 +273,31 @@ def _from_stream(
     return Corpus(counts, vocabulary, tokenizer, unseen, sequences if keep_order else None)
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and value != value)
-
-
 def _as_texts(values: Any) -> list[str]:
-    texts = _as_list(values)
+    texts = as_list(values)
     for row, text in enumerate(texts):
         if not isinstance(text, str):
-            if not _is_missing(text):
-                raise InputError(f"Texts must be strings, but row {row} is the {type(text).__name__} {text!r:.40}.")
+            if not is_missing(text):
+                raise InputError(
+                    f"Texts must be strings, but row {row} is the {type(text).__name__} {text!r:.40}."
+                )
             texts[row] = ""
         elif len(text) > limits.MAX_DOCUMENT_CHARACTERS:
-            limits.check_document_size(len(text), row)
+            limits.check_document_size(len(text), f"row {row}")
     return texts
 
 
 def _as_tokens(document: Any, row: int) -> Any:
-    if _is_missing(document):
+    if is_missing(document):
         return ()
     if isinstance(document, str | bytes) or not isinstance(document, Iterable):
         raise InputError(f"Each document must be a list of tokens, but row {row} is {document!r:.40}.")
-    tokens = document if isinstance(document, list | tuple | np.ndarray) else _as_list(document)
-    if not isinstance(tokens, np.ndarray) and (None in tokens or (tokens and isinstance(tokens[0], list | tuple))):
+    tokens = document if isinstance(document, list | tuple | np.ndarray) else as_list(document)
+    if not isinstance(tokens, np.ndarray) and (
+        None in tokens or (tokens and isinstance(tokens[0], list | tuple))
+    ):
         raise InputError(f"Tokens must be all strings or all integer ids, but row {row} is {tokens!r:.60}.")
     return tokens
-
-
-def _as_list(values: Any) -> list[Any]:
-    for method in ("to_pylist", "to_list", "tolist"):  # Arrow; Polars and pandas; NumPy and JAX
-        if hasattr(values, method):
-            return getattr(values, method)()  # type: ignore[no-any-return]
-    return list(values)
 
 
 def _check_width(given: int, expected: int) -> None:
@@ -326,11 +326,12 @@ def as_corpus(
     num_words = num_words if vocabulary is None else len(vocabulary)
     if isinstance(data, str) and num_words is not None:
         data = [data]
-    if isinstance(data, str | os.PathLike) or _is_table(data):
-        from jaxtopics.data.documents import read_documents  # table readers are slow to import
-
-        data = read_documents(data)
-    data = getattr(data, "content", data)  # what `read_documents` returns
+    if isinstance(data, str | os.PathLike) or (isinstance(data, Mapping) and not sparse.issparse(data)):
+        data = _read(data, num_words)
+    elif is_frame(data):
+        data = Corpus.from_counts(*counts) if (counts := counts_of_frame(data)) else _read(data, num_words)
+    elif hasattr(data, "text_columns"):  # what `read_documents` returns
+        data = data.content
     if not isinstance(data, Corpus):
         data = _convert(data, vocabulary, tokenizer, num_words, keep_order)
     corpus: Corpus = data
@@ -339,7 +340,9 @@ def as_corpus(
     elif num_words is not None:
         _check_width(corpus.num_words, num_words)
     elif not corpus.counts.nnz:
-        raise InputError(f"There are no words to learn from: all counts of the shape {corpus.counts.shape} are 0.")
+        raise InputError(
+            f"There are no words to learn from: all counts of the shape {corpus.counts.shape} are 0."
+        )
     if keep_order and corpus.sequences is None:
         raise InputError(
             "This model needs the order of the words, which counts do not have. "
@@ -348,8 +351,10 @@ def as_corpus(
     return corpus
 
 
-def _is_table(data: Any) -> bool:
-    return hasattr(data, "columns") or isinstance(data, Mapping) and not sparse.issparse(data)
+def _read(source: Any, num_words: int | None) -> Any:
+    from jaxtopics.data.documents import read_documents  # it builds on this module
+
+    return read_documents(source, num_words=num_words).content
 
 
 def _convert(
@@ -364,12 +369,14 @@ def _convert(
         return Corpus.from_counts(data.reshape(1, -1) if num_words is not None and data.ndim == 1 else data)
     if isinstance(data, bytes) or not (isinstance(data, Iterable) or hasattr(data, "to_pylist")):
         raise InputError(f"Expected counts, texts, lists of tokens, a table or a path, but got {data!r:.60}.")
-    items = _as_list(data)
-    first = next((item for item in items if not _is_missing(item)), "")
+    items = as_list(data)
+    first = next((item for item in items if not is_missing(item)), "")
     if sparse.issparse(first):
-        return Corpus.from_counts(sparse.vstack([item.reshape(1, -1) if item.ndim == 1 else item for item in items]))
+        return Corpus.from_counts(
+            sparse.vstack([item.reshape(1, -1) if item.ndim == 1 else item for item in items])
+        )
     if isinstance(first, dict):
-        return as_corpus({key: [item.get(key) for item in items] for key in first}, vocabulary=vocabulary, tokenizer=tokenizer, num_words=num_words, keep_order=keep_order)
+        return _convert(_read(items, num_words), vocabulary, tokenizer, num_words, keep_order)
     items = [_as_tokens(item, row) for row, item in enumerate(items)] if not isinstance(first, str) else items
     token = first if isinstance(first, str) else next(chain.from_iterable(items), None)
     if isinstance(token, str) and vocabulary is None and num_words is not None:
@@ -384,7 +391,12 @@ def _convert(
     if isinstance(token, float | np.floating):
         return Corpus.from_counts(items)
     widths = set(map(len, items))
-    if isinstance(token, int | np.integer) and len(widths) == 1 and not keep_order and num_words in (None, *widths):
+    if (
+        isinstance(token, int | np.integer)
+        and len(widths) == 1
+        and not keep_order
+        and num_words in (None, *widths)
+    ):
         raise InputError(
             "Lists of integers of one length could be rows of counts or word ids. "
             "Pass numpy.array(rows) for counts, or Corpus.from_tokens(rows) for ids."

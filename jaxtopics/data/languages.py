@@ -75,10 +75,14 @@ def stop_words(language: str) -> frozenset[str]:
     import stopwordsiso
 
     if language not in known_languages():
-        raise InputError(f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}.")
+        raise InputError(
+            f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}."
+        )
     words = frozenset(spell(word, language) for word in stopwordsiso.stopwords(language))
     # Text in another script quotes English, and the two lists cannot clash.
-    other_script = sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2
+    other_script = (
+        sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2
+    )
     return words | stop_words("en") if other_script else words
 
 

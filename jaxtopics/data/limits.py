@@ -7,6 +7,7 @@ from jaxtopics.types import InputError
 MAX_DOCUMENT_CHARACTERS = 100_000_000
 MAX_DOCUMENTS = 1_000_000_000
 MAX_WORDS = 50_000_000
+MAX_COLUMNS = 2_000  # of JSON records, where every new key widens all the rows
 MAX_TOPIC_ENTRIES = 2**31 - 1  # K × V: flat positions in a topic matrix fit 32 bits
 MAX_EMPTY_DOCUMENTS = 10_000_000  # that a count file's header may claim beyond its entries
 
@@ -16,9 +17,12 @@ def _check(value: int, limit: int, what: str, advice: str) -> None:
         raise InputError(f"{what} is {value:,}, past the limit of {limit:,}. {advice}")
 
 
-def check_document_size(characters: int, row: int) -> None:
-    what = f"The number of characters in row {row}"
-    _check(characters, MAX_DOCUMENT_CHARACTERS, what, "Split it into several documents.")
+def check_document_size(characters: int, place: str) -> None:
+    if characters > MAX_DOCUMENT_CHARACTERS:
+        raise InputError(
+            f"The text in {place} is past the limit of {MAX_DOCUMENT_CHARACTERS:,} characters for one document. "
+            "Split it into several."
+        )
 
 
 def check_shape(num_documents: int, num_words: int) -> None:
@@ -36,3 +40,7 @@ def check_claimed_shape(num_documents: int, num_words: int, num_entries: int) ->
 def check_topic_matrix(num_topics: int, num_words: int) -> None:
     what = f"Topics × words ({num_topics:,} × {num_words:,})"
     _check(num_topics * num_words, MAX_TOPIC_ENTRIES, what, "Use fewer topics or a smaller vocabulary.")
+
+
+def check_columns(num_columns: int) -> None:
+    _check(num_columns, MAX_COLUMNS, "The number of distinct keys", "Give every record the same few keys.")

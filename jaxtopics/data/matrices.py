@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from typing import Any
 
@@ -10,6 +11,8 @@ from scipy import sparse
 
 from jaxtopics.data import limits
 from jaxtopics.types import InputError
+
+_NUMERIC_TYPE = re.compile(r"(Sparse\[)?(u?int\d|float|double|bool)", re.IGNORECASE)
 
 
 def as_counts(matrix: Any) -> sparse.csr_array:
@@ -33,6 +36,20 @@ def as_counts(matrix: Any) -> sparse.csr_array:
     if 0 < counts.data.max(initial=0) <= 1 and counts.data.min() < 1:
         _warn_if_normalised(counts)
     return counts
+
+
+def counts_of_frame(frame: Any) -> tuple[Any, list[str] | None] | None:
+    """The counts and words of a table whose columns are all numbers, or else None."""
+    names = list(getattr(frame, "column_names", None) or frame.columns)
+    types = frame.dtypes if hasattr(frame, "dtypes") else [getattr(frame[name], "type", "") for name in names]
+    if not names or not all(_NUMERIC_TYPE.match(str(kind)) for kind in types):
+        return None
+    if any(str(name).lower() == "id" for name in names[:1]):
+        raise InputError("This table of counts starts with a column 'id'. Drop it, or make it the index.")
+    counts = (
+        frame.sparse.to_coo() if all(str(kind).startswith("Sparse") for kind in types) else np.asarray(frame)
+    )
+    return counts, names if all(isinstance(name, str) for name in names) else None
 
 
 def check_word_ids(words: np.ndarray, offsets: np.ndarray, num_words: int) -> None:

@@ -168,7 +168,9 @@ class Tokenizer:
         try:
             return cls(**{**settings, "split": _lost_function if settings["split"] else None})
         except (KeyError, TypeError) as error:
-            raise InputError(f"These tokeniser settings are damaged or from a newer release ({error}).") from error
+            raise InputError(
+                f"These tokeniser settings are damaged or from a newer release ({error})."
+            ) from error
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # not the caches
@@ -209,7 +211,9 @@ class Tokenizer:
     def _own_tokens(self, text: str) -> list[str]:
         assert self.split is not None
         tokens = self.split(text)
-        if isinstance(tokens, str) or not all(isinstance(token, str) for token in (tokens := list(tokens))):
+        if isinstance(tokens, Iterator):
+            tokens = list(tokens)
+        if isinstance(tokens, str | None) or not all(isinstance(token, str) for token in tokens):
             raise InputError(f"A tokeniser must return a list of strings, but it returned {tokens!r:.80}.")
         return [GAP if token in self._own_stop_words else token for token in tokens]
 

@@ -100,7 +100,9 @@ def choose_words(
     """
     affordable = _MAX_SHARE_LOST * tokens.sum()
     if min_documents is None:
-        min_documents = 1 if num_documents < 50 else 2 if num_documents < 1000 else 3 if num_documents < 10_000 else 5
+        min_documents = (
+            1 if num_documents < 50 else 2 if num_documents < 1000 else 3 if num_documents < 10_000 else 5
+        )
         while tokens[documents < min_documents].sum() > affordable:
             min_documents -= 1
     if max_share is None:
