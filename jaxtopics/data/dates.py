@@ -91,7 +91,9 @@ def _parse(cell: str, order: str) -> datetime:
     from dateutil import parser
 
     with warnings.catch_warnings(action="ignore"):  # an unknown zone's time is taken as written
-        date = parser.parse(cell, datetime(1, 1, 1), tzinfos={k: 3600 * v for k, v in _US_ZONES.items()})
+        date = parser.parse(
+            cell, default=datetime(1, 1, 1), tzinfos={k: 3600 * v for k, v in _US_ZONES.items()}
+        )
     if date.year == 1:  # it names no year
         raise ValueError(cell)
     return date

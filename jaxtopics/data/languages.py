@@ -9,31 +9,8 @@ from functools import cache
 
 import numpy as np
 
+from jaxtopics.data import stop_lists
 from jaxtopics.types import InputError
-
-# Function words only. Words such as "fire", "bill", "system" and "interest", which other lists drop, stay.
-_ENGLISH = """
-a an the this that these those some any each every either neither no none all both another other others such
-same own much many more most few fewer less least several enough lot lots
-i me my mine myself we our ours ourselves us you your yours yourself yourselves he him his himself she her
-hers herself it its itself they them their theirs themselves one ones someone somebody something anyone
-anybody anything everyone everybody everything nobody nothing
-who whom whose which what when where why how whoever whatever whichever whenever wherever whereas whereby
-am is are was were be been being have has had having do does did doing done get gets got getting
-can cannot could may might must shall should will would ought
-ain't aren't can't couldn't didn't doesn't don't hadn't hasn't haven't isn't mustn't needn't shouldn't wasn't
-weren't won't wouldn't let's cant couldnt didnt doesnt dont isnt wasnt wouldnt im ive thats
-about above across after against along amid among amongst around as at before behind below beneath beside
-besides between beyond by despite down during except for from in inside into of off on onto out outside over
-per since than through throughout till to toward towards under unless until up upon versus via vs with within
-without
-and but or nor so yet if because although though while whilst whether however therefore thus hence moreover
-furthermore nevertheless otherwise meanwhile instead
-not yes also just only even too very quite rather really almost already always never ever often sometimes
-again still now then once here there thereby therein thereof herein somewhere anywhere everywhere elsewhere
-else perhaps maybe indeed anyway well like
-say says said two three mr mrs ms etc e.g. i.e. a.m. p.m. rt
-"""
 
 # Hyphenation, direction and vowel marks that a writer may or may not type.
 _OPTIONAL_MARKS = dict.fromkeys(
@@ -71,14 +48,16 @@ def known_languages() -> tuple[str, ...]:
 @cache
 def stop_words(language: str) -> frozenset[str]:
     if language == "en":
-        return frozenset(_ENGLISH.split())
+        return frozenset(stop_lists.ENGLISH.split())
     import stopwordsiso
 
     if language not in known_languages():
         raise InputError(
             f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}."
         )
-    words = frozenset(spell(word, language) for word in stopwordsiso.stopwords(language))
+    listed = stopwordsiso.stopwords(language) - set(stop_lists.CONTENT_WORDS.get(language, "").split())
+    listed.update(stop_lists.FUNCTION_WORDS.get(language, "").split())
+    words = frozenset(spell(word, language) for word in listed)
     # Text in another script quotes English, and the two lists cannot clash.
     other_script = (
         sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2

@@ -13,7 +13,8 @@ _DOMAIN = r"(?:[\w-]{1,63}+\.){1,4}"
 _PIECES = regex.compile(
     rf"""
       (?P<skip> (?i:https?:/|ftp://|www\.)[!-~]*+
-              | (?a:[\w.+-]{{1,64}}+@{_DOMAIN}\w++ | {_DOMAIN}(?:[a-z]{{2,6}}/[!-~]*+|(?:com|org|net|gov|edu)\b))
+              | (?a: [\w.+-]{{1,64}}+@{_DOMAIN}\w++
+                   | {_DOMAIN}(?:[a-z]{{2,6}}/[!-~]*+|(?:com|org|net|gov|edu)\b))
               | &\#?\w{{2,8}}; | <br\b | </?[a-z][a-z0-9]{{0,9}}/?> )
     | (?P<mention> (?<![A-Za-z0-9])@[A-Za-z0-9_]++ )
     | (?P<word> (?:[A-Za-z]\.){{2,}}+(?!\p{{L}}) | {_WORD}(?:['’]{_WORD})*+ )
@@ -21,7 +22,6 @@ _PIECES = regex.compile(
     """,
     regex.VERBOSE | regex.VERSION1,
 )
-is_ideograph = regex.compile(r"[\p{Han}\p{Hangul}]").match
 
 
 def find_words(chunk: str, *, mentions: bool) -> Iterator[tuple[int, int]]:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from jaxtopics.data import languages
 from jaxtopics.data.phrases import GAP, JOINER, join_phrases
-from jaxtopics.data.scanning import find_words, is_ideograph
+from jaxtopics.data.scanning import find_words
 from jaxtopics.types import InputError
 
 _MAX_WORD_LENGTH = 64
@@ -61,7 +61,7 @@ class Tokenizer:
         extra_stop_words: Dropped as well.
         stem: Cut words to their Snowball stems, in the languages that have a stemmer.
         strip_accents: Read "café" as "cafe", in Latin and Greek letters.
-        min_length: Shorter words are dropped, except Chinese characters and Korean syllables.
+        min_length: Words of fewer letters are dropped. Marks above and below a letter do not count.
         keep_numbers: Keep tokens that start with a digit.
         keep_mentions: Keep "@name".
         phrases: Pairs of neighbouring tokens to join with "_", in rounds, so that pairs can be joined again.
@@ -259,7 +259,8 @@ class _Rules:
         word = languages.spell(word, self.language)
         if not word or word in self.stop_words or len(word) > _MAX_WORD_LENGTH:
             return GAP
-        if len(word) < self.min_length and not is_ideograph(word):
+        letters = len(word) if word.isascii() else sum(unicodedata.category(c) != "Mn" for c in word)
+        if letters < self.min_length:
             return GAP
         if word[0].isdigit() and not self.keep_numbers:
             return GAP

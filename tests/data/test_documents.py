@@ -1,0 +1,247 @@
+import csv
+import datetime
+import gzip
+import io
+import json
+import sys
+
+import docx
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pypdf
+import pytest
+from pyarrow import parquet
+from pypdf import generic
+
+from jaxtopics.data import limits
+from jaxtopics.data.documents import iter_documents, read_documents
+from jaxtopics.types import InputError
+
+HEADER = ["id", "date", "text"]
+ROWS = [
+    ["007", "2014-10-02", 'The café said "no", twice; then\nit closed – for good'],
+    ["1234567890123456789", "", ""],
+    ["NA", "2015-01-31", "Prices rose, and rose again, by €5"],
+]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+COLUMNS = {name: [record[name] for record in RECORDS] for name in HEADER}
+
+
+def delimited(rows=(HEADER, *ROWS), **dialect):
+    file = io.StringIO()
+    csv.writer(file, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return file.getvalue()
+
+
+def saved(save):
+    file = io.BytesIO()
+    save(file)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_documents(tmp_path / name, **options)
+
+    return read
+
+
+def assert_clean(documents):
+    assert documents.ids == COLUMNS["id"] and documents.texts == COLUMNS["text"]
+    assert list(documents.columns.values()) == [COLUMNS["date"]] == [documents.column("DATE")]
+
+
+JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+FILES = {
+    "clean.csv": delimited(),
+    "bom.csv": delimited().encode("utf-8-sig"),
+    "windows.CSV": delimited(lineterminator="\r\n").encode("cp1252"),
+    "unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "semicolons.csv": delimited(delimiter=";"),
+    "sep.csv": "sep=;\n" + delimited(delimiter=";"),
+    "quoted.csv": delimited(quoting=csv.QUOTE_ALL),
+    "title.csv": "News, 2014; all of it\n\n" + delimited(),
+    "padded-title.csv": "News,,\nExported by,Ann,\n,,\n" + delimited(),
+    "blank-rows.csv": delimited([[], HEADER, ROWS[0], ["", "", ""], [" "], *ROWS[1:], []]),
+    "trailing.csv": delimited([[*row, ""] for row in (HEADER, *ROWS)]),
+    "case.csv": delimited([["ID", " Date ", "TEXT"], *ROWS]),
+    "other-name.csv": delimited([["id", "date", "what happened"], *ROWS]),
+    "packed.tsv.gz": gzip.compress(delimited(delimiter="\t").encode()),
+    "lines.jsonl": JSON_LINES.replace('"1234567890123456789"', "1234567890123456789").replace('""}', "null}"),
+    "keys.jsonl": "\n" + JSON_LINES.replace('"text"', '"Text"', 1).replace('"date": "", ', "") + "\n",
+    "lines.json": JSON_LINES,
+    "array.jsonl": json.dumps(RECORDS, indent=1),
+    "array.json": json.dumps(RECORDS),
+    "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
+    "columns.json": json.dumps(COLUMNS),
+    "pandas.json": pd.DataFrame(COLUMNS).to_json(),
+    "by-id.json": json.dumps({row[0]: {"date": row[1], "text": row[2]} for row in ROWS}),
+    "table.parquet": saved(lambda file: parquet.write_table(pa.table(COLUMNS), file)),
+    "book.xlsx": workbook(
+        notes=[["About"], ["Made in 2015"]], data=[["News"], [], HEADER, ROWS[0], [], *ROWS[1:]]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_way_of_saving_gives_the_clean_result(read, monkeypatch, name):
+    assert_clean(read(name, FILES[name]))
+    content = FILES[name].encode() if isinstance(FILES[name], str) else FILES[name]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert_clean(read_documents("-"))
+
+
+@pytest.mark.parametrize(
+    "make", [pd.DataFrame, lambda c: pd.DataFrame(c).set_index("id"), pl.DataFrame, pa.table, dict]
+)
+def test_tables_in_memory(make):
+    assert_clean(read_documents(make(COLUMNS)))
+
+
+def test_typed_cells_read_as_they_were_typed(read):
+    rows = [
+        ["id", "when", "score", "text"],
+        [7, datetime.datetime(2014, 10, 2), 2.5, "cat"],
+        [1.25e18, None, 3, 42],
+    ]
+    documents = read("a.xlsx", workbook(data=rows))
+    assert documents.ids[0] == "7" and documents.texts == ["cat", "42"]
+    assert documents.columns == {"when": ["2014-10-02", ""], "score": ["2.5", "3"]}
+    assert "rounded" in documents.notes[0]
+    frame = pd.DataFrame({"id": pd.array([2**62 + 1, None], "Int64"), "text": ["cat", None]})
+    assert read_documents(frame).ids == [str(2**62 + 1), ""]
+
+
+def test_choosing_and_joining_columns(read):
+    content = "\tgood points\tbad points\n22\tworks very well\t\n07\tcheap to buy\tmade me sleepy\n"
+    with pytest.raises(InputError, match="'column_1', 'good points', 'bad points'"):
+        read("a.tsv", content)
+    documents = read("a.tsv", content, text="Good_Points,bad points")
+    assert documents.texts == ["works very well", "cheap to buy\n\nmade me sleepy"]
+    assert (documents.ids, documents.columns) == (["1", "2"], {"column_1": ["22", "07"]})
+    assert read("a.tsv", content, text=["bad points"], id="").ids == ["22", "07"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "texts"),
+    [
+        (
+            "a.txt",
+            "one, two\r\n\r\nthree\u2028four, five\r\n\r\n",
+            {},
+            ["one, two", "", "three\u2028four, five"],
+        ),
+        ("a.csv", 'text\none, two\n""\n\n"three\nfour"\n', {}, ["one, two", "", "three\nfour"]),
+        ("a.tsv", 'id\ttext\n1\t"Quoted" start\n2\tend"\n', {}, ['"Quoted" start', 'end"']),
+        ("a.tsv", 'id\ttext\n1\t"Open quote\n2\tnext\n', {}, ['"Open quote', "next"]),
+        ("a.csv", 'id, text\n1, "one, two"\n', {}, ["one, two"]),
+        ("a.csv", "1,cat food\n2,dog food\n", {"header_row": 0}, ["cat food", "dog food"]),
+        (
+            "a.csv",
+            "n,kind,words\n1,review,cat food is good\n2,post,dog food is much better\n",
+            {},
+            ["cat food is good", "dog food is much better"],
+        ),
+        ("a.csv", "text\nкот\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["кот"]),
+        ("a.csv", "text\nred \x1b[31m\0 alert\n", {}, ["red \x1b[31m\0 alert"]),
+        ("a.json", '["cat", null]', {}, ["cat", ""]),
+        ("a.jsonl", '{"user": {"said": "cat"}}', {"text": "user.said"}, ["cat"]),
+        ("a.txt", "d1 pets the cat\nd2\tmy pets\tthe dog\n", {"format": "mallet"}, ["the cat", "the dog"]),
+    ],
+)
+def test_texts(read, name, content, options, texts):
+    assert read(name, content, **options).texts == texts
+
+
+def test_a_cell_of_megabytes_with_a_late_accent(read):
+    text = "many words, on lines\n" * 150_000 + "café"
+    assert read("a.csv", delimited([["id", "text"], ["1", text]]).encode("cp1252")).texts[0][-9:] == text[-9:]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", "", {}, "is empty"),
+        ("a.csv", "id,text\n", {}, "no documents"),
+        ("a.csv", delimited(), {"text": "body"}, "no column 'body'.*'id', 'date', 'text'"),
+        ("a.csv", delimited(), {"format": "yaml"}, "Unknown format"),
+        ("a.csv", delimited(), {"encoding": "utf-9"}, "Unknown encoding"),
+        ("a.csv", delimited(), {"encoding": "ascii"}, "not all ascii"),
+        ("a.csv", "id,text\n1,cat\n2,dog, and more\n3,fish\n", {}, "line 3: this row has 3 cells"),
+        ("a.csv", 'id,text\n1,cat\n2,"dog\n3,fish\n', {}, "line 3: a quoted cell"),
+        ("a.csv", "1,cat food\n2,dog food\n", {}, "line 1: this looks like a document"),
+        ("a.csv", "id,n\n1,2\n", {}, "which column"),
+        ("a.csv.gz", gzip.compress(delimited().encode())[:-12], {}, "truncated"),
+        ("a.jsonl", JSON_LINES + '\n{"text": "cut', {}, "line 5: invalid JSON"),
+        ("a.json", "[" * 100_000, {}, "nested too deeply"),
+        ("a.xlsx", workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), {}, "sheets 'a', 'b'"),
+        ("a.xlsx", FILES["book.xlsx"], {"sheet": "other"}, "no sheet 'other'"),
+        ("a.mallet", "d1 pets cat\nlonely\n", {}, "line 2"),
+        ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), {}, "not look like text"),
+        *[(f"a.{kind}", "plain text", {}, "damaged") for kind in ("xlsx", "parquet", "docx", "pdf")],
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_bad_files_name_their_cause(read, name, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(name, content, **options)
+
+
+def test_an_endless_line_is_refused(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_CHARACTERS", 100)
+    with pytest.raises(InputError, match=r"line 2 .* limit of 100"):
+        read("a.txt", "short\n" + "long " * 100)
+
+
+def test_a_missing_extra_is_named(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match=r"jaxtopics\[parquet\]"):
+        read("a.parquet", FILES["table.parquet"])
+
+
+def write_pdf(path, text):
+    writer, content, name = pypdf.PdfWriter(), generic.DecodedStreamObject(), generic.NameObject
+    content.set_data(f"BT /F1 12 Tf ({text}) Tj ET".encode())
+    page = writer.add_blank_page(200, 200)
+    font = generic.DictionaryObject({name("/Subtype"): name("/Type1"), name("/BaseFont"): name("/Helvetica")})
+    page["/Resources"][name("/Font")] = generic.DictionaryObject({name("/F1"): font})
+    page.replace_contents(content)
+    writer.write(path)
+
+
+def test_a_folder(tmp_path):
+    (tmp_path / "pets").mkdir()
+    (tmp_path / "pets" / "cat.TXT").write_text("café cat", "utf-16")
+    for name in ("empty.txt", ".hidden.txt", "~$word.docx", "photo.jpg"):
+        (tmp_path / name).touch()
+    word = docx.Document()
+    word.add_paragraph("first").add_run("born")
+    word.add_table(1, 1).cell(0, 0).text = "cell"
+    word.save(tmp_path / "word.docx")
+    write_pdf(tmp_path / "paper.pdf", "printed words")
+    write_pdf(tmp_path / "scan.pdf", "")
+    documents = read_documents(tmp_path)
+    assert documents.ids == ["empty.txt", "paper.pdf", "pets/cat.TXT", "scan.pdf", "word.docx"]
+    assert documents.texts == ["", "printed words", "café cat", "", "firstborn\ncell"]
+    assert documents.columns == {"folder": ["", "", "pets", "", ""]}
+    assert "photo.jpg" in documents.notes[0] and "scan.pdf" in documents.notes[1]
+
+
+def test_batches_number_their_rows_on_and_take_late_keys():
+    records = [{"text": f"document {row}"} for row in range(1500)] + [{"text": "last", "late": "x"}]
+    batches = list(iter_documents(records, 700))
+    assert [batch.ids[0] for batch in batches] == ["1", "701", "1401"]
+    assert read_documents(records).columns == {"late": [""] * 1500 + ["x"]}

@@ -1,0 +1,160 @@
+import json
+import pickle
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxtopics.data import languages
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.types import InputError
+
+ENGLISH = "The war is over, and no man has to die for it in the hat shop."
+GERMAN = "Die Katze war mit dem Hund in der Küche, und man hat sie nicht gesehen."
+SPANISH = "El perro de la casa y los gatos que están en el jardín con una niña."
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("en", "The School's fire bill isn’t O'Brien’s.", "school fire bill o'brien"),
+        ("en", "RT @WHO: #Ebola &amp; H1N1 (http://t.co/a?b=c) 😷 pic.twitter.com/X www.a.int", "ebola h1n1"),
+        ("en", "mail ann.lee@example.org<br />or cnn.com today", "mail today"),
+        (
+            "en",
+            "U.S. anti-trust/merger rules_v2 cost $1,200 in 1980s",
+            "u.s. anti trust merger rules v2 cost",
+        ),
+        ("en", "CAFÉ cafe\u0301 ｃａｆé ﬁnal hy\xadphen \ufeffstart", "café café café final hyphen start"),
+        ("en", "red\x1b\0blue " + "x" * 65, "red blue"),
+        ("fr", "L'hôpital qu'Émile dirige", "hôpital émile dirige"),
+        ("de", "Die Straße", "straße"),
+        ("ru", "Война и жизнь в России", "война жизнь россии"),
+        ("tr", "İSTANBUL'da IRMAK", "istanbul ırmak"),
+        ("el", "Ο ΚΟΣΜΟΣ", "κοσμος"),
+        ("ro", "şi ştiinţa", "știința"),
+        ("ar", "الْمَدْرَسَة في المدرسة", "المدرسة المدرسة"),
+        ("hi", "भारत की राजधानी दिल्ली है।", "भारत राजधानी दिल्ली"),
+        ("zh", "学生在大学学习Python和历史。", "学生 大学 学习 python 历史"),
+        ("ja", "東京の大学でコンピューターを勉強", "東京 大学 コンピューター 勉強"),
+        ("th", "โรงเรียนและแม่น้ำ", "โรงเรียน แม่น้ำ"),
+    ],
+)
+def test_words(language, text, words):
+    assert Tokenizer(language)(text) == words.split()
+    assert Tokenizer(language)(unicodedata.normalize("NFD", text)) == words.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"stop_words": None}, "the cafés opened"),
+        ({"stop_words": ["OPENED"]}, "the cafés"),
+        ({"extra_stop_words": ["Cafés"]}, "opened"),
+        ({"stem": True, "strip_accents": True}, "cafe open"),
+        ({"keep_numbers": True, "keep_mentions": True, "min_length": 1}, "20 cafés opened @ann x"),
+        ({"split": str.split, "stop_words": ["x"]}, "The 20 cafés opened, @Ann"),
+    ],
+)
+def test_options(options, words):
+    assert Tokenizer(**options)("The 20 cafés opened, @Ann x") == words.split()
+
+
+def test_each_document_of_a_mixed_corpus_loses_only_its_own_stop_words():
+    tokenizer = Tokenizer().adapted_to([ENGLISH, GERMAN, GERMAN, SPANISH] * 300)
+    assert tokenizer.languages[0] == "de" and set(tokenizer.languages) == {"de", "en", "es"}
+    assert tokenizer(ENGLISH) == ["war", "man", "die", "hat", "shop"]
+    assert tokenizer(GERMAN) == ["katze", "hund", "küche", "gesehen"]
+
+
+def test_one_language_is_found_alone():
+    assert Tokenizer().adapted_to([SPANISH] * 3).languages == ("es",)
+    assert Tokenizer().adapted_to(["cat dog", "", "Los Angeles van"]).languages == ("en",)
+
+
+def test_settings_survive_a_change_of_the_stop_lists(monkeypatch):
+    tokenizer = Tokenizer(["en", "de"], stem=True, extra_stop_words={"shop"}, phrases=[{("hat", "stand")}])
+    texts = [ENGLISH, GERMAN, "the hat stands"]
+    expected = [tokenizer(text) for text in texts]
+    stored = json.loads(json.dumps(tokenizer.to_settings()))
+    assert pickle.loads(pickle.dumps(tokenizer))(GERMAN) == expected[1]
+    monkeypatch.setattr(languages, "stop_words", lambda language: frozenset())
+    loaded = Tokenizer.from_settings(stored)
+    assert [loaded(text) for text in texts] == expected and expected[2] == ["hat_stand"]
+    assert loaded.to_settings() == stored
+
+
+def test_a_function_is_not_silently_replaced_after_loading():
+    loaded = Tokenizer.from_settings(Tokenizer(split=str.split).to_settings())
+    with pytest.raises(InputError, match="cannot be saved"):
+        loaded("some text")
+    assert loaded.to_settings()["split"] is True
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Tokenizer("klingon"), "Unknown language"),
+        (lambda: Tokenizer(stop_words="english"), "not one string"),
+        (lambda: Tokenizer(split=str.lower)("text"), "list of strings"),
+        (lambda: Tokenizer.from_settings({"split": False, "future": 1}), "newer release"),
+    ],
+)
+def test_bad_settings(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
+
+
+def test_spans_point_into_the_original_text():
+    text = "İİ  The ﬁnal\nSoviet  Union's #end, 𠀀学习历史"
+    spans = Tokenizer("en", phrases=[{("soviet", "union")}]).spans(text)
+    assert [text[start:end] for _, start, end in spans] == [
+        "İİ",
+        "ﬁnal",
+        "Soviet  Union's",
+        "end",
+        "学习",
+        "历史",
+    ]
+    own = Tokenizer(split=lambda text: ["cat", "bird", "dog"])
+    assert own.spans("Cats, dogs") == [("cat", 0, 3), ("bird", 3, 3), ("dog", 6, 9)]
+
+
+PIECES = [
+    "the",
+    "red",
+    "Fox",
+    "'s",
+    " ",
+    "\n",
+    ",",
+    "é",
+    "\u0301",
+    "学生",
+    "น้ำ",
+    "http://",
+    "@",
+    "#",
+    "7",
+    "𠀀",
+]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join))
+def test_spans_are_the_tokens_in_order(text):
+    tokenizer = Tokenizer("en", phrases=[{("red", "fox")}])
+    spans = tokenizer.spans(text)
+    assert [span.word for span in spans] == tokenizer(text)
+    bounds = [0, *(bound for span in spans for bound in span[1:]), len(text)]
+    assert bounds == sorted(bounds)
+
+
+def test_phrases_are_found_and_applied_to_new_text():
+    texts = [f"w{i} Soviet Union v{i}, salt, pepper, bread and butter. New York City x{i}" for i in range(8)]
+    corpus = Corpus.from_texts(texts, phrases=True, min_documents=2)
+    assert corpus.vocabulary == ("bread", "butter", "new_york_city", "pepper", "salt", "soviet_union")
+    assert corpus.tokenizer("the soviet union; soviet, union") == ["soviet_union", "soviet", "union"]
+    assert corpus.tokenizer.term("New York City") == "new_york_city"
