@@ -95,7 +95,7 @@ def marginal_log_likelihood(
     key, table = jax.random.key(seed), jax.device_put(by_word)
     particles = jax.device_put(np.zeros((num_particles, len(rows)), by_word.dtype))
     gains = []
-    for size, blocks in _batches(map(blocks_of, documents)):
+    for size, blocks in _batches(map(blocks_of, documents.tolist())):
         particles.block_until_ready()  # the host packs one batch ahead, and no more
         particles, gain = _filter(key, table, particles, blocks, size)
         gains.append(gain)

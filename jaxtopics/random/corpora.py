@@ -120,7 +120,7 @@ def sample_assignments(key: Key, alpha: ArrayLike, lengths: ArrayLike) -> Int[np
     """A topic for each token, where each document has its own θ ~ Dir(alpha). `alpha` is (K,) or (D, K)."""
     lengths = document_lengths(lengths, np.size(lengths))
     if np.ndim(alpha) == 0:
-        raise InputError(f"alpha is {alpha}; expected (K,) or (D, K), which gives the number of topics.")
+        raise InputError(f"alpha is {alpha!r}; expected (K,) or (D, K), which gives the number of topics.")
     alpha, rng = as_prior("alpha", alpha, len(lengths), np.shape(alpha)[-1]), host_generator(key)
     parts = _parts(lengths)
     return np.concatenate(

@@ -13,8 +13,8 @@ from jaxtopics.random.bits import uniform
 from jaxtopics.random.continuous import dirichlet, loggamma
 from jaxtopics.types import Key
 
-_GROUP = 16
-_WIDEST_PRODUCT = 128  # up to here, a matrix product sums the groups sooner than a reduction
+_WIDEST_ROW = 16  # that is searched without grouping
+_WIDEST_PRODUCT = 1024  # up to here, a matrix product sums the groups sooner than a reduction
 
 
 def pick(weights: Float[ArrayLike, "... K"], uniform: Float[ArrayLike, "..."]) -> Int32[Array, "..."]:
@@ -34,11 +34,13 @@ def pick(weights: Float[ArrayLike, "... K"], uniform: Float[ArrayLike, "..."]) -
 def _descend(table: Float[Array, "R K"], rows: Int32[Array, " N"], uniform: Array) -> tuple[Array, Array]:
     """Each draw's index in its row, and how far into that weight it fell. Wide rows first pick a group."""
     size = table.shape[1]
-    if size <= _GROUP:
+    if size <= _WIDEST_ROW:
         weights = table if len(table) == len(rows) else table[rows]
         edges = _edges(weights)
         return _locate(weights, edges, uniform * edges[:, -1])
-    width = _GROUP // 2 if size <= 4 * _GROUP else _GROUP
+    width = (
+        8 if size <= 64 else 16 if size <= 256 else 32 if size <= 512 else 64
+    )  # at most 16 groups to 1,024
     group, target = _descend(_group_sums(table, width), rows, uniform)
     # A short last group is read together with the end of the one before, which is then masked.
     first = jnp.minimum(group * width, size - width)
@@ -134,7 +136,10 @@ def _multinomial(key: Key, total: Array, weights: Array) -> Array:
         )
 
     inside = jnp.broadcast_to(jnp.maximum(total, 0)[..., None], shape)
-    start = key, inside, jnp.zeros_like(inside), jnp.zeros_like(high), high
+    # Under shard_map, the loop's state must vary from the start over every axis that any input varies over.
+    zero = jnp.zeros_like(uniform(key, shape, edges.dtype) + high + inside.astype(edges.dtype))
+    below = zero.astype(np.int32)
+    start: tuple[Array, ...] = key, inside + below, below, zero, high + zero
     below = lax.while_loop(lambda state: state[1].any(), bisect, start)[2]
     return jnp.diff(below, prepend=np.int32(0))
 

@@ -48,12 +48,16 @@ def _solve(mean_log: Array, total: Array) -> Array:
         noise = jnp.minimum(16 * eps * alpha.mean(-1, keepdims=True), 0.1)
         # Downwards the step is taken in 1 / α, which agrees to first order and cannot cross zero.
         alpha = jnp.where(change > 0, alpha * (1 + change), alpha / (1 - change))
-        return step + 1, alpha, (jnp.abs(change) > eps**0.5 + noise).any() & (step < _MAX_STEPS)
+        return step + 1, alpha, jnp.abs(change) > eps**0.5 + noise
+
+    def unsettled(state: tuple[Array, Array, Array]) -> Array:
+        step, _, moving = state
+        return moving.any() & (step < _MAX_STEPS)
 
     # Minka's approximations to ψ and its inverse give each α_k the right order of magnitude.
     target = mean_log + jnp.where(total > 0.6, jnp.log(jnp.abs(total - 0.5)), -1 / total - np.euler_gamma)
     start = jnp.where(target > -2.22, jnp.exp(target) + 0.5, -1 / (target + np.euler_gamma))
-    return lax.while_loop(lambda state: state[2], newton, (jnp.int32(1), start, jnp.bool_(True)))[1]
+    return lax.while_loop(unsettled, newton, (jnp.int32(0), start, start > 0))[1]
 
 
 @_solve.defjvp

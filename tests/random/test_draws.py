@@ -91,7 +91,7 @@ def test_gradients_are_unbiased():
     np.testing.assert_allclose(slope, [1.5 / 4, -0.5 / 4], rtol=0.06)
 
 
-@pytest.mark.parametrize("size", [1, 10, 50, 100, 1100])
+@pytest.mark.parametrize("size", [1, 10, 50, 300, 1100])
 def test_pick_inverts_the_cumulative_sum_and_avoids_zero_weights(size):
     rng = np.random.default_rng(size)
     weights = (rng.gamma(0.2, size=(600, size)) * (rng.random((600, size)) < 0.3)).astype(np.float32)
@@ -183,6 +183,16 @@ def test_dtypes_are_kept_under_strict_promotion_and_vmap(x64, dtype):
     with jax.enable_x64(x64), jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         results = jax.eval_shape(jax.vmap(everything), jax.random.split(KEY, 2), np.ones((2, 70), dtype))
     assert {result.dtype for result in results} == {np.dtype(dtype)}
+
+
+@pytest.mark.parametrize("sharded", ["keys", "alphas"])
+def test_traces_inside_shard_map(sharded):
+    spec = jax.P("shards")
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ("shards",))
+    specs = (spec, jax.P()) if sharded == "keys" else (jax.P(), spec)
+    run = jax.shard_map(lambda k, a: everything(k[0], a[0])[:4], mesh=mesh, in_specs=specs, out_specs=spec)
+    results = jax.eval_shape(run, KEY[None], np.ones((1, 70), np.float32))
+    assert [result.shape for result in results] == [(3, 70), (3,), (3,), (3,)]
 
 
 def test_lowers_for_accelerators():
