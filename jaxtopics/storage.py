@@ -91,7 +91,8 @@ def load(path: str | os.PathLike[str], *, kind: str) -> tuple[dict[str, np.ndarr
             raise
         except _DAMAGE as error:
             raise InputError(
-                f"{path} is truncated, damaged or not a jaxtopics {kind} file ({error}). Copy or save it again."
+                f"{path} is truncated, damaged or not a jaxtopics {kind} file ({error}). "
+                "Copy or save it again."
             ) from error
 
 

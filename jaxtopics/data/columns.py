@@ -21,6 +21,7 @@ description summary article paragraph sentence speech transcript tokens
 TEXT_NAMES = frozenset(_TEXT_NAMES.split())
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"])
 _FIGURES = re.compile(r"[\d\s.,:/+TZ-]*\d[\d\s.,:/+TZ-]*")
+_THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
 _NOT_PROSE = re.compile(r"https?://\S+|[\W\d_]+")
 
 
@@ -98,7 +99,8 @@ def find_text_column(columns: Mapping[str, Sequence[str]]) -> str:
     ranked = sorted(letters, key=letters.__getitem__, reverse=True)
     most, second = [*(letters[name] for name in ranked), 0, 0][:2]
     usual = [name for name in ranked if plain(name) in TEXT_NAMES]
-    if most and (most >= 3 * second or usual == ranked[:1]):
+    is_prose = len(columns) == 1 or most >= 10 * sum(map(bool, columns[ranked[0]]))  # not a label
+    if most and ((is_prose and most >= 3 * second) or usual == ranked[:1]):
         return ranked[0]
     raise InputError(
         f"It is not obvious which column holds the text. The columns are: {listed(columns)}. "
@@ -108,7 +110,8 @@ def find_text_column(columns: Mapping[str, Sequence[str]]) -> str:
 
 def parse_numbers(cells: Sequence[str], column: str = "the column") -> Float[np.ndarray, " D"]:
     """NaN where a cell is empty or "NA". A decimal comma is read where it cannot be a thousands separator."""
-    cells = [cell.strip().replace("−", "-") for cell in cells]
+    cells = [unicodedata.normalize("NFKC", cell).strip().replace("−", "-") for cell in cells]
+    cells = [cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else cell for cell in cells]
     with_comma = [cell for cell in cells if "," in cell]
     if with_comma and not any("." in cell for cell in cells):
         if all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -28,7 +29,7 @@ Splitter = Callable[[str], Iterable[str]]
 class Sequences:
     """The kept words in their order: document d is `words[offsets[d]:offsets[d + 1]]`.
 
-    `adjacent` says that a token directly followed the one before it, with no dropped word or punctuation between.
+    `adjacent` marks the tokens that followed the one before with no dropped word or punctuation between.
     """
 
     words: Int[np.ndarray, " T"]
@@ -65,7 +66,7 @@ class Corpus:
     """Documents as counts of words. Every row and column keeps its place, empty ones too.
 
     Attributes:
-        counts: (D, V), with sorted columns and no duplicates or explicit zeros. It may share the user's memory.
+        counts: (D, V), with sorted columns and no duplicates or explicit zeros. It may share memory.
         vocabulary: The word of each column, if known.
         tokenizer: What made the words, if the corpus came from texts.
         unseen: The tokens of each document that were dropped as outside the vocabulary.
@@ -108,7 +109,7 @@ class Corpus:
         return self.num_documents
 
     def __repr__(self) -> str:
-        return f"Corpus({self.num_documents:,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens)"
+        return f"Corpus({len(self):,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens)"
 
     def __getitem__(self, rows: Any) -> Corpus:
         """The documents that a number, slice, list of numbers or mask selects, with all the columns."""
@@ -155,7 +156,7 @@ class Corpus:
         max_words: int | None = None,
         keep_order: bool = False,
     ) -> Corpus:
-        """From lists of words, used as they are, or of integer ids. The limits, for words, are `from_texts`'s."""
+        """From lists of words, used as they are, or of integer ids. For the limits, see `from_texts`."""
         lists = [_as_tokens(document, row) for row, document in enumerate(documents)]
         first = next((document[0] for document in lists if len(document)), None)
         if isinstance(first, str) or (first is None and num_words is None):
@@ -318,9 +319,9 @@ def as_corpus(
 ) -> Corpus:
     """Makes a corpus of anything that `fit` or `transform` accepts.
 
-    That is a `Corpus`, a matrix of counts, texts, token lists, a table or one of its columns, or a path. Given a
-    fitted model's `vocabulary`, `tokenizer` and `num_words`, the result has that model's columns; a lone string
-    or vector is then one document. Without them, a lone string is a path.
+    That is a `Corpus`, a matrix of counts, texts, token lists, a table or one of its columns, or a path.
+    Given a fitted model's `vocabulary`, `tokenizer` and `num_words`, the result has that model's columns; a
+    lone string or vector is then one document. Without them, a lone string is a path.
     """
     vocabulary = None if vocabulary is None else as_vocabulary(vocabulary)
     num_words = num_words if vocabulary is None else len(vocabulary)
@@ -354,7 +355,10 @@ def as_corpus(
 def _read(source: Any, num_words: int | None) -> Any:
     from jaxtopics.data.documents import read_documents  # it builds on this module
 
-    return read_documents(source, num_words=num_words).content
+    documents = read_documents(source, num_words=num_words)
+    for note in documents.notes:
+        warnings.warn(note, stacklevel=3)
+    return documents.content
 
 
 def _convert(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import gzip
 import io
 import os
 import re
@@ -26,7 +27,8 @@ from jaxtopics.types import InputError
 _COUNT = r"(?:[0-9]{1,18}+(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
 _WHOLE = r"[0-9]{1,18}+"
 _LDAC_LINE = re.compile(rf"\s*+{_WHOLE}(?:\s++{_WHOLE}:{_COUNT})*+\s*+")
-_UCI_LINE = re.compile(rf"\s*+{_WHOLE}\s++{_WHOLE}\s++{_COUNT}\s*+")
+_ENTRY = np.dtype([("document", np.int64), ("word", np.int64), ("count", np.float64)])
+_ENTRY_LINE = re.compile(rf"\s*+{_WHOLE}\s++{_WHOLE}\s++{_COUNT}\s*+")
 _UCI_START = re.compile(rf"\s*(?:{_WHOLE}[ \t]*\n\s*){{3}}{_WHOLE}[ \t]+{_WHOLE}[ \t]+[0-9]")
 _VW_FEATURE = re.compile(rf"([^:]*)(?::({_COUNT}))?")
 
@@ -97,76 +99,65 @@ def read_uci(source: Source, num_words: int | None) -> CountFile:
             raise source.error(
                 number, f"expected a whole number of the header, but found {line.strip()!r:.60}."
             )
-    num_documents, width, num_entries = (int(line) for _, line in header)
+    return _read_entries(source, header[-1][0], *(int(line) for _, line in header))
+
+
+def _read_entries(
+    source: Source, header_end: int, num_documents: int, width: int, num_entries: int
+) -> CountFile:
     limits.check_claimed_shape(num_documents, width, num_entries)
-    entries = _read_uci_entries(source, skip=header[-1][0])
+    lines = (entry for entry in _numbered(source) if entry[0] > header_end)  # only read on failure
+
+    def refusal(number: int, line: str) -> InputError:
+        return source.error(
+            number,
+            f"expected a document from 1 to {num_documents}, a word from 1 to {width} and a count of 0 or "
+            f"more, but found {line.strip()!r:.60}.",
+        )
+
+    try:
+        with source.text() as file, warnings.catch_warnings(action="ignore"):  # no entries is valid
+            entries = np.loadtxt(file, _ENTRY, skiprows=header_end, comments=None, ndmin=1)
+    except ValueError as error:  # NumPy's message counts rows in its own way
+        damaged = next((entry for entry in lines if not _ENTRY_LINE.fullmatch(entry[1])), None)
+        raise (
+            refusal(*damaged) if damaged else InputError(f"{source.name} is damaged ({error}).")
+        ) from error
     if len(entries) != num_entries:
         raise source.error(
-            header[2][0], f"it announces {num_entries:,} entries, but the file has {len(entries):,}."
+            header_end, f"it announces {num_entries:,} entries, but the file has {len(entries):,}."
         )
     rows, words, values = entries["document"] - 1, entries["word"] - 1, entries["count"]
-    valid = (
-        (rows >= 0)
-        & (rows < num_documents)
-        & (words >= 0)
-        & (words < width)
-        & (values >= 0)
-        & (values < np.inf)
-    )
+    valid = (rows >= 0) & (rows < num_documents) & (words >= 0) & (words < width)
+    valid &= (values >= 0) & (values < np.inf)
     if not valid.all():
-        number, line = next(islice(_numbered(source), 3 + int(valid.argmin()), None))
-        raise source.error(
-            number,
-            f"expected a document from 1 to {num_documents}, a word from 1 to {width} and a count of 0 or more, "
-            f"but found {line.strip()!r:.60}.",
-        )
+        raise refusal(*next(islice(lines, int(valid.argmin()), None)))
     return CountFile(sparse.coo_array((_narrowed(values), (rows, words)), shape=(num_documents, width)))
 
 
-def _read_uci_entries(source: Source, skip: int) -> np.ndarray:
-    fields = [("document", np.int64), ("word", np.int64), ("count", np.float64)]
-    try:
-        with (
-            source.text() as file,
-            warnings.catch_warnings(action="ignore"),
-        ):  # a file without entries is valid
-            return np.loadtxt(file, np.dtype(fields), skiprows=skip, comments=None, ndmin=1)
-    except ValueError as error:  # NumPy's message counts rows in its own way
-        for number, line in islice(_numbered(source), 3, None):
-            if not _UCI_LINE.fullmatch(line):
-                raise source.error(
-                    number, f"expected 'document word count', but found {line.strip()!r:.60}."
-                ) from error
-        raise InputError(f"{source.name} is not a UCI bag of words ({error}).") from error
-
-
 def read_matrix_market(source: Source, num_words: int | None) -> CountFile:
-    """Documents are rows."""
+    """Documents are rows. SciPy, which would take the count "2,5" for 2, reads only the rarer layouts."""
+    if re.match(r"\s*%%MatrixMarket matrix coordinate (real|integer) general", source.head, re.IGNORECASE):
+        number, line = next((entry for entry in _numbered(source) if entry[1].lstrip()[0] != "%"), (2, ""))
+        if not re.fullmatch(rf"(\s*{_WHOLE}\b){{3}}\s*", line):
+            raise source.error(number, f"expected the three sizes, but found {line.strip()!r:.60}.")
+        return _read_entries(source, number, *map(int, line.split()))
     from scipy.io import mminfo, mmread
 
-    content = "".join(source.lines()).rstrip().encode() + b"\n"
+    content = "".join(source.lines()).strip().encode() + b"\n"
     with source.reading("a Matrix Market"):
         num_documents, width, num_entries, *_ = mminfo(io.BytesIO(content))
         limits.check_claimed_shape(num_documents, width, num_entries)
         if num_entries > 2 * content.count(b"\n"):  # a symmetric matrix lists half of them
             raise InputError(f"{source.name} announces {num_entries:,} entries, more than it has lines.")
-        # SciPy would read "2.5" in a file of integers as 2.
-        counts = sparse.coo_array(
-            mmread(io.BytesIO(content.replace(b" integer ", b" real ", 1)), spmatrix=False)
-        )
-    counts.data = (
-        _narrowed(counts.data)
-        if np.isrealobj(counts.data) and counts.data.min(initial=0) >= 0
-        else counts.data
-    )
-    return CountFile(counts)
+        return CountFile(mmread(io.BytesIO(content), spmatrix=False))
 
 
 def read_npz(source: Source, num_words: int | None) -> CountFile:
     """What `scipy.sparse.save_npz` writes."""
     with source.binary() as file, source.reading("a SciPy sparse matrix"):
         counts = sparse.load_npz(file)
-        limits.check_claimed_shape(*counts.shape, counts.nnz)
+        limits.check_claimed_shape(counts.shape[0], counts.shape[1], counts.nnz)
         if hasattr(counts, "check_format"):
             counts.check_format(full_check=True)
     return CountFile(counts)
@@ -258,8 +249,6 @@ def write_counts(path: str | os.PathLike[str], corpus: Corpus, format: str | Non
 
     The vocabulary goes to `NAME.vocab`, where `read_documents` finds it.
     """
-    import gzip
-
     path = Path(path)
     plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     format = format or SUFFIXES.get(plain.suffix.lower())

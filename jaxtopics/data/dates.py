@@ -39,7 +39,8 @@ def parse_dates(cells: Sequence[str], order: str | None = None, column: str = "t
         except (ValueError, OverflowError):
             raise InputError(
                 f"In {column}, document {list(cells).index(cell) + 1} has {cell!r:.60}, which is not a date"
-                f"{f' with the {_ORDERS[order]}' if _NUMERIC.match(spelling) else ''}. Write it as 2024-01-31."
+                f"{f' with the {_ORDERS[order]}' if _NUMERIC.match(spelling) else ''}. "
+                "Write it as 2024-01-31."
             ) from None
     places = {cell: place for place, cell in enumerate(spellings)}
     return np.array(dates, "datetime64[s]")[np.fromiter(map(places.__getitem__, cells), int, len(cells))]
@@ -64,8 +65,8 @@ def _find_order(cells: Sequence[str], column: str) -> str:
                 m for m, a, b in zip(days.values(), readings[best], readings[other], strict=True) if a != b
             )
             raise InputError(
-                f"In {column}, {cell.string!r:.60} could have the {_ORDERS[best]} or the {_ORDERS[other]}, and no "
-                f"other date settles it. Give --date-order {best} or {other} (order= in Python)."
+                f"In {column}, {cell.string!r:.60} may have the {_ORDERS[best]} or the {_ORDERS[other]}, "
+                f"and no other date settles it. Give the order: {best} or {other}."
             )
     return best
 

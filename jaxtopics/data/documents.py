@@ -156,6 +156,7 @@ def iter_documents(
         name, table = file.name, binary.read_folder(file, hints)
     elif (format := format or find_format(file, hints)) in TABLE_READERS:
         name, table = file.name, TABLE_READERS[format](file, hints)
+        table.notes += file.notes
     else:
         yield _from_count_file(file, format, vocabulary, num_words)
         return

@@ -14,8 +14,8 @@ from jaxtopics.data.corpus import Corpus
 def find_duplicates(documents: Corpus | Iterable[str] | Iterable[Sequence[str]]) -> Bool[np.ndarray, " D"]:
     """True for each document that equals an earlier one. Empty documents are not duplicates.
 
-    Texts are compared apart from letter case and spacing. The rows of a `Corpus` are compared by their counts,
-    which also finds texts that differ only in links, numbers or stop words.
+    Texts are compared apart from letter case and spacing. The rows of a `Corpus` are compared by their
+    counts, which also finds texts that differ only in links, numbers or stop words.
     """
     keys: Iterable[Hashable]
     if isinstance(documents, Corpus):

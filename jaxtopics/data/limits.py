@@ -20,8 +20,8 @@ def _check(value: int, limit: int, what: str, advice: str) -> None:
 def check_document_size(characters: int, place: str) -> None:
     if characters > MAX_DOCUMENT_CHARACTERS:
         raise InputError(
-            f"The text in {place} is past the limit of {MAX_DOCUMENT_CHARACTERS:,} characters for one document. "
-            "Split it into several."
+            f"The text in {place} is past the limit of {MAX_DOCUMENT_CHARACTERS:,} characters "
+            "for one document. Split it into several."
         )
 
 

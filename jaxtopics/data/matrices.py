@@ -26,7 +26,8 @@ def as_counts(matrix: Any) -> sparse.csr_array:
         entry = int(np.argmin(np.isfinite(values) & (values >= 0)))
         row = np.searchsorted(counts.indptr, entry, side="right") - 1
         raise InputError(
-            f"Counts must be finite and not negative, but row {row} has {values[entry]} in column {columns[entry]}."
+            f"Counts must be finite and not negative, "
+            f"but row {row} has {values[entry]} in column {columns[entry]}."
         )
     check_word_ids(columns, counts.indptr, counts.shape[1])
     if smallest == 0 or not counts.has_canonical_format:

@@ -28,7 +28,7 @@ def find_phrases(
     common = together >= min_count
     first, second = np.divmod(pairs[common], max(len(words), 1))
     alone = np.bincount(stream[stream >= 0], minlength=len(words))
-    total = max(alone.sum(), 1)
+    total = max(int(alone.sum()), 1)
     log_joint = np.log(together[common] / total)
     npmi = (log_joint - np.log(alone[first] / total) - np.log(alone[second] / total)) / -log_joint
     chosen = npmi >= threshold

@@ -15,7 +15,7 @@ _PIECES = regex.compile(
       (?P<skip> (?i:https?:/|ftp://|www\.)[!-~]*+
               | (?a: [\w.+-]{{1,64}}+@{_DOMAIN}\w++
                    | {_DOMAIN}(?:[a-z]{{2,6}}/[!-~]*+|(?:com|org|net|gov|edu)\b))
-              | &\#?\w{{2,8}}; | <br\b | </?[a-z][a-z0-9]{{0,9}}/?> )
+              | \x1b\[[0-9;]*+m | &\#?\w{{2,8}}; | <br\b | </?[a-z][a-z0-9]{{0,9}}/?> )
     | (?P<mention> (?<![A-Za-z0-9])@[A-Za-z0-9_]++ )
     | (?P<word> (?:[A-Za-z]\.){{2,}}+(?!\p{{L}}) | {_WORD}(?:['’]{_WORD})*+ )
     | (?P<unspaced> [{_UNSPACED}][{_UNSPACED}\p{{M}}]*+ )

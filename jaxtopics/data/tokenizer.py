@@ -55,7 +55,7 @@ class Tokenizer:
     """Call it on a text to get its words: lower case, without URLs, numbers, punctuation or stop words.
 
     Attributes:
-        language: An ISO 639-1 code, several (each document then gets the one that fits it best), or "auto".
+        language: An ISO 639-1 code, several (each document gets the one that fits best), or "auto".
         stop_words: "auto" for the language's list, your own words (or a list for each language), or None to
             keep every word.
         extra_stop_words: Dropped as well.
@@ -66,8 +66,8 @@ class Tokenizer:
         keep_mentions: Keep "@name".
         phrases: Pairs of neighbouring tokens to join with "_", in rounds, so that pairs can be joined again.
             `Corpus.from_texts(phrases=True)` finds them.
-        split: Your own function from a text to its tokens. They are used as they come: only stop words that you
-            list, and phrases, still apply. A function cannot be saved with a model.
+        split: Your own function from a text to its tokens. They are used as they come: only stop words
+            that you list, and phrases, still apply. A function cannot be saved with a model.
     """
 
     language: str | Sequence[str] = "auto"
@@ -88,7 +88,7 @@ class Tokenizer:
             isinstance(self.stop_words, str) and self.stop_words != "auto"
         ):
             raise InputError(
-                "Stop words are a list of words, not one string. For a language's own list, give language='en'."
+                "Stop words are a list of words, not one string. For a language's list, give language='en'."
             )
         if self.language != "auto":
             for language in self.languages:
@@ -142,11 +142,11 @@ class Tokenizer:
         return [span for span in spans if span.word]
 
     def term(self, text: str) -> str:
-        """A word or phrase that a user typed, such as a seed word, spelled as the vocabulary would have it."""
+        """A typed word or phrase, such as a seed word, spelled as the vocabulary would have it."""
         return JOINER.join(self(text))
 
     def to_settings(self) -> dict[str, Any]:
-        """Plain JSON that holds the stop words themselves, so that a later change of lists alters no model."""
+        """Plain JSON with the stop words themselves, so that a later change of lists alters no model."""
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         stop_words: Any = self.stop_words
         if stop_words == "auto" and self.language != "auto":
@@ -256,8 +256,10 @@ class _Rules:
             yield GAP, position, len(chunk)
 
     def _token(self, word: str) -> str:
+        if len(word) > _MAX_WORD_LENGTH:  # first, as normalising a long run of marks takes quadratic time
+            return GAP
         word = languages.spell(word, self.language)
-        if not word or word in self.stop_words or len(word) > _MAX_WORD_LENGTH:
+        if not word or word in self.stop_words:
             return GAP
         letters = len(word) if word.isascii() else sum(unicodedata.category(c) != "Mn" for c in word)
         if letters < self.min_length:

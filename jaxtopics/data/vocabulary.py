@@ -115,8 +115,8 @@ def choose_words(
     keep = (documents >= min_documents) & (documents <= max_share * num_documents)
     if not keep.any():
         raise InputError(
-            f"No words are left: none of {len(keep):,} is in at least {min_documents} of the {num_documents:,} "
-            f"documents and in at most {max_share:.0%} of them. Loosen these limits."
+            f"No words are left: none of {len(keep):,} is in at least {min_documents} of the "
+            f"{num_documents:,} documents and in at most {max_share:.0%} of them. Loosen these limits."
         )
     if max_words is not None and keep.sum() > max_words:
         keep[np.argsort(-tokens * keep, kind="stable")[max_words:]] = False

@@ -15,7 +15,7 @@ SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=6)
 MATRICES = arrays(np.int64, SHAPES, elements=st.sampled_from([1, 0, 0, 3, 2**40])) | arrays(
     np.float64, SHAPES, elements=st.floats(1e-9, 1e18) | st.just(0.0)
 )
-pytestmark = pytest.mark.filterwarnings("ignore:The rows look normalised")
+pytestmark = pytest.mark.filterwarnings("ignore:The rows look normalised", "ignore:The words are from")
 
 
 def write(path, matrix, words=None):

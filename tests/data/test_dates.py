@@ -56,7 +56,7 @@ def test_what_is_no_date_is_named(cell):
 
 
 def test_numbers():
-    np.testing.assert_array_equal(parse_numbers(["1.5", " −2 ", "", "NA"]), [1.5, -2, np.nan, np.nan])
+    np.testing.assert_array_equal(parse_numbers(["1,001.5", " −2 ", "", "NA"]), [1001.5, -2, np.nan, np.nan])
     np.testing.assert_array_equal(parse_numbers(["1,5", "1,234"]), [1.5, 1.234])
     with pytest.raises(InputError, match="decimals or thousands"):
         parse_numbers(["1,234", "7"])

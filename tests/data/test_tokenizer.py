@@ -28,7 +28,7 @@ SPANISH = "El perro de la casa y los gatos que están en el jardín con una niñ
             "u.s. anti trust merger rules v2 cost",
         ),
         ("en", "CAFÉ cafe\u0301 ｃａｆé ﬁnal hy\xadphen \ufeffstart", "café café café final hyphen start"),
-        ("en", "red\x1b\0blue " + "x" * 65, "red blue"),
+        ("en", "\x1b[31mred\x1b\0blue " + "x" * 65, "red blue"),
         ("fr", "L'hôpital qu'Émile dirige", "hôpital émile dirige"),
         ("de", "Die Straße", "straße"),
         ("ru", "Война и жизнь в России", "война жизнь россии"),

@@ -1,1 +1,1 @@
-"""One reader for each kind of file. Each gives a `Table`; `jaxtopics.data.documents` makes documents of it."""
+"""One reader for each kind of file. Each gives a `Table`; `data.documents` makes documents of it."""

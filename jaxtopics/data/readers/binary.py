@@ -67,9 +67,11 @@ def read_document(source: Source, hints: Hints) -> Table:
 
 
 def read_folder(source: Source, hints: Hints) -> Table:
-    """Each file is a document, in the order of their paths. Its id is its path, and "folder" says where it is."""
+    """Each file is a document, with its path as id and its subfolder as a column."""
     assert source.path is not None
-    root, paths, skipped = source.path, [], []
+    root = source.path
+    paths: list[str] = []
+    skipped: list[str] = []
     for folder, subfolders, files in os.walk(root, onerror=_refuse):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
         for name in files:

@@ -30,7 +30,9 @@ class _Fit(NamedTuple):
 
     known_names: int
     share_of_full_rows: float
+    share_under_header: float
     width: int
+    is_spaced: bool  # as in "id, text"
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
@@ -55,11 +57,8 @@ def _best_dialect(source: Source, hints: Hints) -> tuple[dict[str, Any], _Fit]:
     best = max(several, key=fits.__getitem__, default=None)
     if best is None or single_fit.known_names > fits[best].known_names:
         return single, single_fit
-    spaced = dialects[best] | {"skipinitialspace": True}
-    if (
-        re.search(rf"\A[^\n]*\S{re.escape(spaced['delimiter'])} ", source.head)
-        and spaced["delimiter"] != "\t"
-    ):
+    if fits[best].is_spaced:
+        spaced = dialects[best] | {"skipinitialspace": True}
         return spaced, _fit(source, spaced, hints)
     return dialects[best], fits[best]
 
@@ -71,12 +70,18 @@ def _fit(source: Source, dialect: dict[str, Any], hints: Hints) -> _Fit:
         for line in islice(without_blanks(_parse(io.StringIO(source.head), dialect)), SAMPLE_ROWS):
             sample.append(line)
     except csv.Error as error:
-        broken = "end of data" not in str(error)  # the head may stop inside a quoted cell
+        broken = "end of data" not in str(error) or source.head_is_all  # a head may stop inside a cell
     if not sample:
-        return _Fit(0, 0.0, 0)
+        return _Fit(0, 0.0, 0.0, 0, False)
     (_, header), *body = sample[find_header(sample, hints) :]
     full = sum(len(cells) == len(header) for _, cells in body)
-    return _Fit(hints.known_names(header), (full + 1) / (len(body) + 1) / (1 + broken), len(header))
+    return _Fit(
+        hints.known_names(header),
+        (full + 1) / (len(body) + 1) / (1 + broken),
+        len(body) / len(sample),
+        len(header),
+        all(cell.startswith(" ") for cell in header[1:]),
+    )
 
 
 def _parse(lines: Iterable[str], dialect: dict[str, Any], source: Source | None = None) -> Iterator[Line]:

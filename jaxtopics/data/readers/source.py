@@ -23,17 +23,7 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Any] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\0",): lzma.open,
 }
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
-)
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030")
 _ENCODING_SAMPLE = 2**26
 _HEAD_CHARACTERS = 2**18
 
@@ -43,6 +33,7 @@ class Source:
 
     def __init__(self, source: str | os.PathLike[str] | IO[Any], encoding: str | None = None) -> None:
         self.path: Path | None = None
+        self.notes: list[str] = []
         self._content = b""
         if source == "-":
             source = sys.stdin.buffer
@@ -91,21 +82,18 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
+        if self.given_encoding:
+            return self.given_encoding
         import chardet
 
-        encoding = (
-            self.given_encoding
-            or chardet.detect(
-                self.read(_ENCODING_SAMPLE),
-                max_bytes=_ENCODING_SAMPLE,
-                include_encodings=_ENCODINGS,
-                compat_names=False,
-            )["encoding"]
+        sample = self.read(_ENCODING_SAMPLE)
+        found = chardet.detect(
+            sample, max_bytes=_ENCODING_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
         )
-        if encoding is None:
-            raise InputError(
-                f"{self.name} does not look like text. If it is, give its encoding, such as utf-8."
-            )
+        # chardet names no encoding for text with many control codes.
+        encoding = "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+        if not encoding.startswith("utf"):
+            self.notes.append(f"{self.name} was read as {encoding}. If it looks wrong, give its encoding.")
         return encoding
 
     @contextmanager
@@ -121,15 +109,19 @@ class Source:
                 yield text
             except UnicodeError as error:
                 raise InputError(
-                    f"{self.name} is not all {self.encoding} ({error}). Give its encoding, or save it as UTF-8."
+                    f"{self.name} is not {self.encoding} text ({error}). "
+                    "Give its encoding, or save it as UTF-8."
                 ) from error
 
     @cached_property
     def head(self) -> str:
-        """The first few hundred thousand characters, up to the end of a line if they hold one."""
+        """The first few hundred thousand characters, to the end of a line unless that is far off."""
         with self.text() as file:
-            head = file.read(_HEAD_CHARACTERS)
-        return head if len(head) < _HEAD_CHARACTERS else head[: head.rfind("\n") + 1] or head
+            return file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)
+
+    @property
+    def head_is_all(self) -> bool:
+        return len(self.head) < _HEAD_CHARACTERS
 
     def lines(self, newline: str | None = None) -> Iterator[str]:
         """Each line with its ending. An endless one is refused before it fills the memory."""

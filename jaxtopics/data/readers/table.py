@@ -36,7 +36,7 @@ class Hints:
 
     def known_names(self, cells: Iterable[str]) -> int:
         """How many of the cells are names that the user asked for, or usual ones for a text or an id."""
-        known = TEXT_NAMES | {"id", *map(plain, self.columns)}
+        known = TEXT_NAMES | {"id", *filter(None, map(plain, self.columns))}
         return len(known & {plain(cell) for cell in cells if 0 < len(cell) < 500})
 
 
@@ -99,7 +99,7 @@ def from_grid(source: Source, lines: Iterable[Line], hints: Hints) -> Table:
 
 
 def _is_data(header: list[str], body: Sequence[Line]) -> bool:
-    """Whether a row has a figure above figures, a cell that recurs below it, or a sentence that asks nothing."""
+    """Whether a row has a figure above figures, a cell that recurs below it, or only statements."""
     for column, cell in enumerate(header):
         below = [cells[column] for _, cells in body if len(cells) > column and cells[column]]
         if below and (cell in below or all(map(is_figure, [cell, *below]))):
