@@ -11,54 +11,27 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Int, Real
+from jaxtyping import Int, Real
 from scipy import sparse
 
 from jaxtopics.data import limits
 from jaxtopics.data.columns import as_list, is_frame, is_missing
 from jaxtopics.data.matrices import as_counts, check_word_ids, counts_of_frame
 from jaxtopics.data.phrases import find_phrases
+from jaxtopics.data.sequences import Sequences, kept_before
 from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.data.vocabulary import END, UNSEEN, GrowingIndex, as_vocabulary, choose_words, index_of
+from jaxtopics.data.vocabulary import (
+    END,
+    UNSEEN,
+    GrowingIndex,
+    WordIndex,
+    as_vocabulary,
+    choose_words,
+    index_of,
+)
 from jaxtopics.types import InputError
 
 Splitter = Callable[[str], Iterable[str]]
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Sequences:
-    """The kept words in their order: document d is `words[offsets[d]:offsets[d + 1]]`.
-
-    `adjacent` marks the tokens that followed the one before with no dropped word or punctuation between.
-    """
-
-    words: Int[np.ndarray, " T"]
-    offsets: Int[np.ndarray, " D+1"]
-    adjacent: Bool[np.ndarray, " T"]
-
-    def __getitem__(self, rows: Int[np.ndarray, " rows"]) -> Sequences:
-        lengths = np.diff(self.offsets)[rows]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        tokens = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return Sequences(self.words[tokens], offsets, self.adjacent[tokens])
-
-    def renumbered(self, columns: Int[np.ndarray, " V"]) -> Sequences:
-        """Gives word w the id `columns[w]`, or drops it if that is negative."""
-        words = columns[self.words]
-        kept = words >= 0
-        adjacent = self.adjacent & np.roll(kept, 1)
-        return Sequences(words[kept], _kept_before(kept)[self.offsets], adjacent[kept])
-
-    def count(self, num_words: int) -> sparse.csr_array:
-        """The (D, V) counts."""
-        rows = np.arange(len(self.offsets), dtype=np.int64) * num_words
-        cells = np.repeat(rows[:-1], self.offsets[1:] - self.offsets[:-1]) + self.words
-        cells, counts = np.unique(cells, return_counts=True)
-        offsets = cells.searchsorted(rows).astype(np.int32 if len(cells) < 2**31 else np.int64)
-        return sparse.csr_array(
-            (counts.astype(np.int32), (cells % num_words).astype(np.int32), offsets),
-            shape=(len(rows) - 1, num_words),
-        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +102,7 @@ class Corpus:
     def _renumbered(self, columns: Int[np.ndarray, " V"], vocabulary: tuple[str, ...]) -> Corpus:
         words = columns[self.counts.indices]
         kept = words >= 0
-        offsets = _kept_before(kept)[self.counts.indptr].astype(self.counts.indptr.dtype)
+        offsets = kept_before(kept)[self.counts.indptr].astype(self.counts.indptr.dtype)
         counts = sparse.csr_array(
             (self.counts.data[kept], words[kept], offsets), shape=(self.num_documents, len(vocabulary))
         )
@@ -211,22 +184,15 @@ class Corpus:
         tokenizer = tokenizer.adapted_to(strings)
         for _ in range(2 if phrases else 0):
             index = GrowingIndex()
-            pairs = find_phrases(index.encode(map(tokenizer.with_gaps, strings)), index.words)
+            pairs = find_phrases(tokenizer.encode(strings, index), index.words)
             tokenizer = dataclasses.replace(tokenizer, phrases=(*tokenizer.phrases, pairs))
         if max_share is None and not tokenizer.stop_words:
             max_share = 1.0
-        documents = map(tokenizer.with_gaps, strings)
-        return _from_words(documents, vocabulary, tokenizer, keep_order, min_documents, max_share, max_words)
-
-
-def _kept_before(kept: Bool[np.ndarray, " T"]) -> Int[np.ndarray, " T+1"]:
-    totals = np.zeros(len(kept) + 1, np.int64)
-    kept.cumsum(out=totals[1:])
-    return totals
+        return _from_words(strings, vocabulary, tokenizer, keep_order, min_documents, max_share, max_words)
 
 
 def _from_words(
-    documents: Iterable[Iterable[str]],
+    documents: Sequence[Any],
     vocabulary: Iterable[str] | None,
     tokenizer: Tokenizer | None,
     keep_order: bool,
@@ -234,11 +200,16 @@ def _from_words(
     max_share: float | None,
     max_words: int | None,
 ) -> Corpus:
+    """From texts, or without a tokeniser from lists of words."""
+
+    def encode(index: WordIndex) -> Int[np.ndarray, " T"]:
+        return index.encode(documents) if tokenizer is None else tokenizer.encode(documents, index)
+
     if vocabulary is not None:
         words = as_vocabulary(vocabulary)
-        return _from_stream(index_of(words).encode(documents), words, tokenizer, keep_order)
+        return _from_stream(encode(index_of(words)), words, tokenizer, keep_order)
     index = GrowingIndex()
-    stream = index.encode(documents)
+    stream = encode(index)
     if not len(stream):
         raise InputError("There are no documents.")
     if not index.words:

@@ -12,7 +12,7 @@ _WORD = rf"{_LETTER}[{_LETTER}\p{{M}}\xad\u200c\u200d\u2060]*+"
 _DOMAIN = r"(?:[\w-]{1,63}+\.){1,4}"
 _PIECES = regex.compile(
     rf"""
-      (?P<skip> (?i:https?:/|ftp://|www\.)[!-~]*+
+      (?P<skip> (?i:https?:/|ftp://|www\.\w)[!-~]*+
               | (?a: [\w.+-]{{1,64}}+@{_DOMAIN}\w++
                    | {_DOMAIN}(?:[a-z]{{2,6}}/[!-~]*+|(?:com|org|net|gov|edu)\b))
               | \x1b\[[0-9;]*+m | &\#?\w{{2,8}}; | <br\b | </?[a-z][a-z0-9]{{0,9}}/?> )

@@ -7,6 +7,7 @@ cost less than one regular expression over the whole text would.
 from __future__ import annotations
 
 import dataclasses
+import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,14 +15,21 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+from jaxtyping import Int
+
 from jaxtopics.data import languages
 from jaxtopics.data.phrases import GAP, JOINER, join_phrases
 from jaxtopics.data.scanning import find_words
+from jaxtopics.data.vocabulary import END, WordIndex
 from jaxtopics.types import InputError
 
+_OPENING, _CLOSING = "\"'`(#$", "\"'),.:;!?"
 _MAX_WORD_LENGTH = 64
 _MAX_REMEMBERED = 500_000
-_SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 400
+_SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 300
+_MANY_TEXTS = 100
+_pack = struct.Struct("=i").pack
 
 
 class Span(NamedTuple):
@@ -32,13 +40,13 @@ class Span(NamedTuple):
     end: int
 
 
-class _Memo(dict[str, tuple[str, ...]]):
-    """Maps a text to the joined results of a function on its pieces."""
+class _Memo(dict[str, Any]):
+    """Remembers a function's result for each piece of text. Called on a text, it chains those results."""
 
-    def __init__(self, function: Callable[[str], tuple[str, ...]]) -> None:
+    def __init__(self, function: Callable[[str], Iterable[Any]]) -> None:
         self.function = function
 
-    def __missing__(self, chunk: str) -> tuple[str, ...]:
+    def __missing__(self, chunk: str) -> Any:
         result = self.function(chunk)
         if len(chunk) <= _MAX_WORD_LENGTH:
             if len(self) >= _MAX_REMEMBERED:
@@ -125,6 +133,20 @@ class Tokenizer:
             tokens = [word for word, _, _ in join_phrases(list(tokens), pairs)]
         return tokens
 
+    def encode(self, texts: Sequence[str], index: WordIndex) -> Int[np.ndarray, " T"]:
+        """`index.encode` of each text's tokens with their gaps."""
+        if self.split is not None or self.phrases or self.language == "auto" or len(texts) < _MANY_TEXTS:
+            return index.encode(map(self.with_gaps, texts))
+        # Remembering each piece's ids as bytes leaves one look-up a piece, and no Python loop over tokens.
+        ids = {
+            rules: rules.memo(lambda token: _pack(index[token])).__getitem__ for rules in self._rules.values()
+        }
+        stream, end = bytearray(), _pack(END)
+        for text in texts:
+            stream += b"".join(map(ids[self._rules_for(text)], text.split()))
+            stream += end
+        return np.frombuffer(stream, np.int32)
+
     def spans(self, text: str) -> list[Span]:
         """The tokens that a call returns, each with its place in the text.
 
@@ -200,7 +222,8 @@ class Tokenizer:
 
     def _rules_for(self, text: str) -> _Rules:
         if len(self._rules) == 1:
-            return next(iter(self._rules.values()))
+            (rules,) = self._rules.values()
+            return rules
         votes = Counter(self._votes(text[:2000]))
         return self._rules[max(self._rules, key=votes.__getitem__)]
 
@@ -227,7 +250,7 @@ class _Rules:
         self.stem = languages.stemmer(language) if settings.stem else None
         self.strip_accents, self.min_length = settings.strip_accents, settings.min_length
         self.keep_numbers, self.keep_mentions = settings.keep_numbers, settings.keep_mentions
-        self.tokens = _Memo(self._tokens)
+        self.tokens = self.memo(lambda token: (token,))
 
     def spans(self, text: str) -> Iterator[Span]:
         position = 0
@@ -237,13 +260,26 @@ class _Rules:
                 yield Span(word, position + start, position + end)
             position += len(chunk)
 
-    def _tokens(self, chunk: str) -> tuple[str, ...]:
-        if chunk.isascii():  # two short cuts, which cover most distinct pieces
-            if chunk.isalnum():
-                return (self._token(chunk),)
-            if chunk.startswith(("http://", "https://")):
-                return (GAP,)
-        return tuple([word for word, _, _ in self._pieces(chunk)])
+    def memo(self, wrap: Callable[[str], Any]) -> _Memo:
+        """Maps a piece of text to the sum of `wrap(token)`, a tuple or bytes, over its tokens and gaps."""
+        gap, token = wrap(GAP), self._token
+
+        def analyse(chunk: str) -> Any:
+            if chunk.isascii():  # short cuts past the regular expression, for most distinct pieces
+                if chunk.isalnum():
+                    return wrap(token(chunk))
+                start = chunk.rstrip(_CLOSING)
+                word = start.lstrip(_OPENING)
+                left, hyphen, right = word.partition("-")
+                if left.isalnum() and (right.isalnum() or not hyphen):
+                    inside = memo[left] + gap + memo[right] if hyphen else memo[left]
+                    return gap * (word != start) + inside + gap * (start != chunk)
+                if chunk.startswith(("http://", "https://")):
+                    return gap
+            return type(gap)(chain.from_iterable([wrap(word) for word, _, _ in self._pieces(chunk)]))
+
+        memo = _Memo(analyse)
+        return memo
 
     def _pieces(self, chunk: str) -> Iterator[tuple[str, int, int]]:
         position = 0
@@ -259,16 +295,17 @@ class _Rules:
         if len(word) > _MAX_WORD_LENGTH:  # first, as normalising a long run of marks takes quadratic time
             return GAP
         word = languages.spell(word, self.language)
-        if not word or word in self.stop_words:
+        if not word or word in self.stop_words or (word[0].isdigit() and not self.keep_numbers):
             return GAP
-        letters = len(word) if word.isascii() else sum(unicodedata.category(c) != "Mn" for c in word)
-        if letters < self.min_length:
-            return GAP
-        if word[0].isdigit() and not self.keep_numbers:
+        if (len(word) if word.isascii() else _letters(word)) < self.min_length:
             return GAP
         if self.stem is not None:
             word = self.stem(word)
         return _without_accents(word) if self.strip_accents else word
+
+
+def _letters(word: str) -> int:
+    return sum(unicodedata.category(character) != "Mn" for character in word)
 
 
 def _without_accents(word: str) -> str:

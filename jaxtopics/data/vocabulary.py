@@ -46,9 +46,9 @@ class GrowingIndex(WordIndex):
 
     def __missing__(self, word: str) -> int:
         _check_word(word)
-        self[word] = len(self.words)
+        self[word] = number = len(self.words)
         self.words.append(str(word))
-        return len(self.words) - 1
+        return number
 
 
 def _check_word(word: object) -> None:

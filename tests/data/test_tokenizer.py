@@ -2,6 +2,7 @@ import json
 import pickle
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from jaxtopics.data import languages
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.vocabulary import GrowingIndex
 from jaxtopics.types import InputError
 
 ENGLISH = "The war is over, and no man has to die for it in the hat shop."
@@ -138,6 +140,11 @@ PIECES = [
     "@",
     "#",
     "7",
+    ".",
+    "(",
+    "www",
+    ";",
+    "a",
     "𠀀",
 ]
 
@@ -150,6 +157,21 @@ def test_spans_are_the_tokens_in_order(text):
     assert [span.word for span in spans] == tokenizer(text)
     bounds = [0, *(bound for span in spans for bound in span[1:]), len(text)]
     assert bounds == sorted(bounds)
+
+
+def test_the_bulk_path_and_its_short_cuts_agree_with_the_rules():
+    random = np.random.default_rng(0)
+    pieces = [
+        *PIECES,
+        *["--", "-", "-", "'", ")", "$", "!", "&", ":", "b", "com", "U.S.", "der", "die"],
+        " ",
+        " ",
+    ]
+    texts = ["".join(random.choice(pieces, 12)) for _ in range(3000)]
+    tokenizer, index = Tokenizer(["en", "de"]), GrowingIndex()
+    bulk = tokenizer.encode(texts, index)
+    ruled = [[span.word for span in tokenizer._rules_for(text).spans(text)] for text in texts]
+    np.testing.assert_array_equal(bulk, index.encode(ruled))
 
 
 def test_phrases_are_found_and_applied_to_new_text():

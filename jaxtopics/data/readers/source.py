@@ -39,7 +39,7 @@ class Source:
             source = sys.stdin.buffer
         if isinstance(source, str | os.PathLike):
             self.name = os.fspath(source)
-            self.path = Path(source).expanduser()
+            self.path = Path(os.path.expanduser(source))
             if not os.path.exists(self.path):
                 raise InputError(f"There is no file or folder {self.name!r:.200}.")
             if not self.path.is_file() and not self.path.is_dir():  # a pipe can be read only once
