@@ -1,0 +1,1 @@
+"""Algorithms: frozen pytrees with `init` and `step`."""

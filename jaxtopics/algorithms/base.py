@@ -1,0 +1,177 @@
+"""What every algorithm offers, and how its work is handed out."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxtopics.data.blocks import Fold, Packed, Shard
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.packing import Layout, pack
+from jaxtopics.types import Key, Scalar, Tree
+
+T = TypeVar("T")
+ShardFunction = Callable[[Tree, Shard, Tree], tuple[Tree, Tree]]
+
+
+class Info(NamedTuple):
+    """What a step reports. The next step needs none of it."""
+
+    objective: Scalar  # per token; higher is better
+
+
+class Phase(NamedTuple):
+    """A run of steps over which the state keeps its shape."""
+
+    steps: int
+    converges: bool = False  # whether it may end sooner, once the objective has settled
+
+
+class Job(NamedTuple):
+    """One fold's work: the values that its shards share, the shards, and each shard's own state."""
+
+    shared: Tree
+    fold: Fold
+    locals: tuple[Tree, ...] | None = None
+
+    def arguments(self) -> list[tuple[Tree, Shard, Tree]]:
+        states = self.locals or [None] * len(self.fold)
+        return [(self.shared, shard, local) for shard, local in zip(self.fold, states, strict=True)]
+
+
+class Runner:
+    """Runs the pure parts of a step. This one calls them in place, so that a step is one traceable function.
+
+    The driver's runners compile each part and spread the shards over threads or devices. Functions
+    handed to a runner are defined once and close over nothing, so that their compilations are reused.
+    """
+
+    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
+        return function(*arguments)
+
+    def map(self, function: ShardFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
+        """For each job, the sum of its shards' statistics, and their new states.
+
+        `function(shared, shard, local)` returns `(statistics, local)`.
+        """
+        return [self.collect([function(*each) for each in job.arguments()]) for job in jobs]
+
+    def collect(self, results: Sequence[tuple[Tree, Tree]]) -> tuple[Tree, tuple[Tree, ...]]:
+        statistics, states = zip(*results, strict=True)
+        return statistics[0] if len(results) == 1 else self.call(add, statistics), states
+
+
+class Summed(Runner):
+    """For a step inside the caller's `shard_map` or `vmap`: statistics are summed over the named axis."""
+
+    def __init__(self, axis_name: Any) -> None:
+        self.axis_name = axis_name
+
+    def collect(self, results: Sequence[tuple[Tree, Tree]]) -> tuple[Tree, tuple[Tree, ...]]:
+        statistics, states = super().collect(results)
+        return jax.lax.psum(statistics, self.axis_name), states
+
+
+IN_PLACE = Runner()
+
+
+class Algorithm:
+    """A frozen pytree with `init` and `step`. Its priors are traced; its sizes are static.
+
+    It runs its `phases` in turn, with `advance` between them. One that converges ends once the
+    objective's relative change in a step is below `tolerance`.
+    """
+
+    objective: ClassVar[str]  # what Info.objective measures
+    num_folds: ClassVar[int] = 1
+    folds_at_once: ClassVar[int] = 1
+    tolerance: ClassVar[float] = 1e-4
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return (Phase(100, converges=True),)
+
+    def schedule(self, max_steps: int | None = None) -> tuple[Phase, ...]:
+        """The phases, with `max_steps` between them. The one that converges takes up any slack."""
+        phases = self.phases
+        if max_steps is None:
+            return phases
+        main = next((i for i, phase in enumerate(phases) if phase.converges), len(phases) - 1)
+        others = sum(phase.steps for phase in phases) - phases[main].steps
+        allowed = (
+            max_steps // 2 if phases[main].converges else max_steps * others // (others + phases[main].steps)
+        )
+        steps = [phase.steps * min(allowed, others) // max(others, 1) for phase in phases]
+        steps[main] = max_steps - (sum(steps) - steps[main])
+        return tuple(phase._replace(steps=count) for phase, count in zip(phases, steps, strict=True))
+
+    @property
+    def width(self) -> int:
+        """The most numbers held for each slot of a block, which decides how many blocks fit in memory."""
+        raise NotImplementedError
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        """This algorithm with any sizes that depend on the corpus, or on having starting topics, filled in."""
+        return self
+
+    def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
+        """The corpus as this algorithm's `data`."""
+        return pack(corpus.counts, num_folds=self.num_folds, layout=layout)
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> Tree:
+        """The first state: random, or at the given topics."""
+        raise NotImplementedError
+
+    def step(self, key: Key, state: Tree, data: Packed, *, run: Runner = IN_PLACE) -> tuple[Tree, Info]:
+        raise NotImplementedError
+
+    def advance(self, phase: int, state: Tree, data: Packed, *, run: Runner = IN_PLACE) -> Tree:
+        """The first state of the given phase, from the last state of the one before."""
+        return state
+
+    def result(self, state: Tree, *, run: Runner = IN_PLACE) -> Tree:
+        """The model's parameters, from a state of the last phase."""
+        raise NotImplementedError
+
+
+def run_steps(
+    algorithm: Algorithm,
+    key: Key,
+    data: Packed,
+    num_steps: int | None = None,
+    topics: Float[Array, "K V"] | None = None,
+    *,
+    run: Runner = IN_PLACE,
+) -> tuple[Tree, Info]:
+    """A whole fit as one traceable function, with `num_steps` steps in all and no early stop.
+
+    Returns the parameters and every step's `Info`, stacked.
+    """
+    phases = algorithm.schedule(num_steps)
+    first, *keys = jax.random.split(key, 1 + len(phases))
+    state, infos = algorithm.init(first, data, topics, run=run), []
+    for phase, (length, _) in enumerate(phases):
+        if phase:
+            state = algorithm.advance(phase, state, data, run=run)
+        state, info = jax.lax.scan(
+            lambda state, key: algorithm.step(key, state, data, run=run),
+            state,
+            jax.random.split(keys[phase], length),
+        )
+        infos.append(info)
+    return algorithm.result(state, run=run), jax.tree.map(lambda *parts: jnp.concatenate(parts), *infos)
+
+
+def add(trees: Sequence[Tree]) -> Tree:
+    """The sum of pytrees of one structure."""
+    total = trees[0]
+    for tree in trees[1:]:
+        total = jax.tree.map(operator.add, total, tree)
+    return total

@@ -1,0 +1,294 @@
+"""Cross-fitted EM, the default method: expected counts in which no token votes for itself.
+
+It is an approximation. `docs/methods.md` states its updates and says what each part is for.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, conclude, counts_at, smooth
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
+from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.kernels import leave_out
+from jaxtopics.kernels.expected_priors import expected_tables, match_entropy
+from jaxtopics.kernels.maximize import exposure, update_prior
+from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool
+from jaxtopics.random import uniform
+from jaxtopics.types import InputError, Key, Scalar, pytree, static
+
+EXPLORE, SETTLE, FINISH = range(3)
+Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
+
+
+class Common(NamedTuple):
+    """What every fold sees."""
+
+    total: Float[Array, "V K"]  # S, the sum of the folds' counts
+    boost: Float[Array, "V K"]  # the momentum
+    alpha: Float[Array, "*D K"]
+    eta: Float[Array, "*#K #V"]
+    phase: Int[Array, ""]
+    steps: Int[Array, ""]  # in this phase
+
+
+class State(NamedTuple):
+    common: Common
+    by_fold: tuple[Float[Array, "V K"], ...]  # S_f
+    locals: tuple[tuple[Local, ...], ...]  # by fold and shard
+
+
+class Totals(NamedTuple):
+    tokens: Scalar
+    tables: Float[Array, " K"]  # this and the exposure come from a sample of the documents
+    exposure: Scalar
+
+
+@pytree
+class CrossFittedEM(Algorithm):
+    """Explore with surplus topics, join them and settle, then finish with one softer pass."""
+
+    priors: Priors
+    surplus: float = static(default=0.5)  # extra topics to explore with, as a share of K
+    explore_steps: int = static(default=14)
+    inner_steps: int = static(default=3)
+    push: ArrayLike = 1.6
+    burst: ArrayLike = 0.5
+    relax: ArrayLike = 0.8
+    finish_push: ArrayLike = 1.6
+    finish_softness: ArrayLike = 5.0
+    momentum: ArrayLike = 0.5
+    start_alpha: ArrayLike = 0.05
+    crowded: ArrayLike = 4.0
+    sample_tokens: ArrayLike = 15000.0
+    shrink: ArrayLike = 1.0
+
+    objective = "cross-fitted log-likelihood"
+    num_folds = 8
+    folds_at_once = 2
+    tolerance = 1e-4
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return Phase(self.explore_steps), Phase(100, converges=True), Phase(1)
+
+    @property
+    def width(self) -> int:
+        num_topics = self.priors.num_topics
+        if not (self.surplus and self.priors.exchangeable):
+            return num_topics
+        wanted = num_topics + max(num_topics * self.surplus, 1)
+        unit = 16 if wanted > 64 else 4 if wanted > 8 else 1  # a CPU is quicker on whole vectors
+        return max(round(wanted / unit) * unit, num_topics + 1)
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        return dataclasses.replace(self, surplus=0, explore_steps=0) if has_topics else self
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        """Give each document a random mixture, and count its words under uniform topics or the given ones."""
+        if len(data.folds) < 2:
+            raise InputError(
+                f"Cross-fitting needs folds, but the data has one. Pack it with num_folds={self.num_folds}."
+            )
+        if topics is not None and self.width != len(topics):
+            raise InputError(
+                "Starting topics leave no room for surplus ones. Build the algorithm with surplus=0."
+            )
+        common, zeros = run.call(type(self).start, self, data.totals, topics)
+        mixtures = run.map(
+            _random_mixtures, [Job((key, common.alpha, topics is None), fold) for fold in data.folds]
+        )
+        shared = self, common, zeros, data.totals
+        jobs = [Job(shared, fold, local) for fold, (_, local) in zip(data.folds, mixtures, strict=True)]
+        statistics, states = zip(*run.map(_expect, jobs), strict=True)
+        by_fold, total = tuple(each.by_word for each in statistics), zeros
+        for group in self._groups(data):
+            total = run.call(_exchange, total, (zeros,) * len(by_fold[group]), by_fold[group])
+        return State(common._replace(total=total), by_fold, states)
+
+    def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
+        common, by_fold, states, sums = state.common, [], [], []
+        for group in self._groups(data):
+            parts = zip(state.by_fold[group], data.folds[group], state.locals[group], strict=True)
+            results = run.map(_expect, [Job((self, common, own, data.totals), *rest) for own, *rest in parts])
+            new = tuple(statistics.by_word for statistics, _ in results)
+            common = common._replace(total=run.call(_exchange, common.total, state.by_fold[group], new))
+            by_fold += new
+            states += [local for _, local in results]
+            sums += [(statistics.objective, statistics.totals) for statistics, _ in results]
+        boost, alpha, eta, steps, info = run.call(type(self).end_pass, self, state.common, common.total, sums)
+        common = common._replace(boost=boost, alpha=alpha, eta=eta, steps=steps)
+        return State(common, tuple(by_fold), tuple(states)), info
+
+    def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
+        if phase == SETTLE and self.width > self.priors.num_topics:
+            share = self, state.common, data.totals
+            jobs = [Job(share, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
+            overlaps = [each for each, _ in run.map(_document_overlap, jobs)]
+            matrix, common = run.call(type(self).merge, self, state.common, overlaps)
+            by_fold = tuple(run.call(_join, counts, matrix) for counts in state.by_fold)
+            state = State(
+                common, by_fold, jax.tree.map(lambda counts: run.call(_join, counts, matrix), state.locals)
+            )
+        return state._replace(common=state.common._replace(phase=np.int32(phase), steps=np.int32(0)))
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
+        return run.call(conclude, state.common.total, state.common.alpha, state.common.eta)
+
+    def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
+        # A prior that outweighs a document's tokens would turn every topic into the unigram.
+        alpha = jnp.minimum(self.start_alpha, data.num_tokens / data.num_documents / self.width)
+        alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
+        zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
+        total = zeros if topics is None else counts_at(topics, data.word_counts)
+        return Common(total, zeros + 1, alpha, eta, jnp.int32(EXPLORE), jnp.int32(0)), zeros
+
+    def smoothed(self, common: Common, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
+        """The topics that a fold sees, unnormalised: the other folds' counts, with momentum, plus η."""
+        # With few documents a topic, one may rest on this fold alone. Then leave out the token, not the fold.
+        kept = jnp.clip(2 - data.num_documents / (self.crowded * own.shape[1]), 0, 1)
+        removed = 1 - kept * (1 - 1 / jnp.maximum(own.sum(1, keepdims=True), 1))
+        finishing = common.phase == FINISH
+        others = jnp.maximum(common.total - removed * own, 0) * jnp.where(finishing, 1, common.boost)
+        return smooth(others, common.eta * jnp.where(finishing, self.finish_softness, 1))
+
+    def visit(
+        self,
+        common: Common,
+        data: Packed,
+        likelihood: Float[Array, "R S K"],
+        block: Blocks,
+        local: Float[Array, "R K"],
+    ) -> Visit:
+        counts, documents = block.counts, block.documents
+        alpha = alpha_by_row(common.alpha, documents)
+        strength = jnp.where(common.phase == SETTLE, self.relax ** (common.steps + 1).astype(alpha.dtype), 1)
+        push = jnp.where(common.phase == FINISH, self.finish_push, 1 + strength * (self.push - 1))
+        repeats = strength * self.burst * (jnp.sqrt(counts) - 1) * 2
+        removed = push * jnp.where(counts > 1, 1 + repeats, counts)
+        beliefs = leave_out.resume(likelihood, local, alpha)
+        for _ in range(self.inner_steps):
+            beliefs = leave_out.update(beliefs, likelihood, counts, alpha, documents, removed)
+        by_document, shares, scale = beliefs
+        lengths, total_alpha = by_document.sum(1, keepdims=True), alpha.sum(1, keepdims=True)
+        objective = -(counts * jnp.log(scale * (jnp.maximum(lengths - 1, 0) + total_alpha))).sum()
+
+        def count_tables() -> tuple[Array, Array]:
+            first = first_rows(documents)[:, None]
+            certain = pool(over_slots(jnp.square(shares * scale[..., None]), counts), documents)
+            tables = jnp.where(first, expected_tables(by_document, certain, alpha), 0)
+            return tables.sum(0), jnp.where(first, exposure(lengths, total_alpha), 0).sum()
+
+        learned = 0 * by_document[0], 0 * objective
+        if self.priors.alpha is None:
+            stride = jnp.maximum(
+                data.num_documents * self.share(common, data) / (2000 + 40 * alpha.shape[1]), 1
+            )
+            nothing = learned
+            learned = jax.lax.cond(
+                documents[0] % stride.astype(jnp.int32) == 0, count_tables, lambda: nothing
+            )
+        return Visit(
+            shares * (counts * scale)[..., None], objective, Totals(counts.sum(), *learned), by_document
+        )
+
+    def share(self, common: Common, data: Packed) -> Scalar:
+        """How much of the corpus a pass visits. Topics form on a sample, which then grows to the whole."""
+        first = self.sample_tokens * self.width / data.num_tokens
+        growth = jnp.where(common.phase == SETTLE, 1.2 ** common.steps.astype(first.dtype), 1)
+        return jnp.where(common.phase == FINISH, 1, jnp.minimum(first * growth, 1))
+
+    def end_pass(
+        self, before: Common, total: Float[Array, "V K"], sums: list[tuple[Scalar, Totals]]
+    ) -> tuple[Array, Array, Array, Array, Info]:
+        objective, totals = add(sums)
+        alpha, eta, settling = before.alpha, before.eta, before.phase == SETTLE
+        counts = jnp.maximum(total, 0)
+        boost = jnp.clip((counts + 0.1) / (jnp.maximum(before.total, 0) + 0.1), 1 / 3, 3)
+        boost = jnp.where(before.steps > 0, jnp.sqrt(boost), 1)
+        if self.priors.alpha is None:
+            mean = totals.tables.mean()
+            tables = jnp.where(settling, self.priors.tie(totals.tables), mean)
+            tables = (tables + self.shrink) * mean / (mean + self.shrink)
+            learning = (settling | ((before.phase == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
+            alpha = jnp.where(learning, update_prior(tables, totals.exposure), alpha)
+        if self.priors.eta is None:
+            eta = jax.lax.cond(settling, lambda: match_entropy(counts, eta), lambda: eta)
+        return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
+
+    def merge(
+        self, common: Common, overlaps: list[Float[Array, "W W"]]
+    ) -> tuple[Float[Array, "W K"], Common]:
+        num_topics = self.priors.num_topics
+        matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics)
+        total = _join(common.total, matrix)
+        alpha = _join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
+        return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=self.priors.tie(alpha))
+
+    def _groups(self, data: Packed) -> list[slice]:
+        """The folds that are updated side by side, whatever the hardware."""
+        return [
+            slice(first, first + self.folds_at_once)
+            for first in range(0, len(data.folds), self.folds_at_once)
+        ]
+
+
+def _expect(
+    shared: tuple[CrossFittedEM, Common, Array, Packed], shard: Shard, local: Local
+) -> tuple[Statistics, Local]:
+    algorithm, common, own, data = shared
+    table = algorithm.smoothed(common, own, data)
+    scale = 1 / table.sum(0)
+    share = algorithm.share(common, data)
+
+    def visit(rows: Array, block: Blocks, local: Array) -> Visit:
+        return algorithm.visit(common, data, rows * scale[None, None, :], block, local)
+
+    return sweep(visit, table, tuple(tier.leading(share) for tier in shard), local)
+
+
+def _exchange(total: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> Float[Array, "V K"]:
+    return total + (add(new) - add(old))
+
+
+def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) -> tuple[None, Local]:
+    """Dirichlet(1) proportions of each document's tokens. They depend on its row in the corpus alone."""
+    key, alpha, random = shared
+
+    def draw(document: Array) -> Array:
+        return -jnp.log(uniform(key, alpha.shape[-1:], stream=jnp.maximum(document, 0)))
+
+    def mixtures(blocks: Blocks) -> Array:
+        weights = jnp.where(random, jax.vmap(jax.vmap(draw))(blocks.documents), 1)
+        same = blocks.documents[:, :, None] == blocks.documents[:, None, :]
+        lengths = jnp.where(same, blocks.counts.sum(2)[:, None, :], 0).sum(2, keepdims=True)
+        return weights * (lengths / alpha.shape[-1])
+
+    return None, tuple(mixtures(tier.blocks) for tier in shard)
+
+
+def _document_overlap(
+    shared: tuple[CrossFittedEM, Common, Packed], shard: Shard, local: Local
+) -> tuple[Float[Array, "W W"], None]:
+    def of(tier: Tier, counts: Array) -> Array:
+        used = tier.leading(shared[0].share(*shared[1:])).used
+        visited = jnp.arange(len(counts), dtype=jnp.int32)[:, None] < (len(counts) if used is None else used)
+        first = first_rows(tier.blocks.documents) & visited
+        return overlap(jnp.where(first[..., None], counts, 0).reshape(-1, counts.shape[-1]))
+
+    return add([of(*each) for each in zip(shard, local, strict=True)]), None
+
+
+def _join(counts: Float[Array, "... W"], matrix: Float[Array, "W K"]) -> Float[Array, "... K"]:
+    return jnp.matmul(counts, matrix, precision=EXACT)

@@ -1,0 +1,177 @@
+"""The partially collapsed Gibbs sampler for LDA.
+
+Magnusson, Jonsson, Villani and Broman (2018), "Sparse partially collapsed MCMC for parallel inference in
+topic models". Given drawn topics, documents are independent, so sampling them side by side is exact.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxtopics.algorithms.admixture import Admixture, Priors, conclude, counts_at, smooth
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner
+from jaxtopics.data.blocks import Packed
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.lanes import Lanes, pack_lanes
+from jaxtopics.data.packing import Layout
+from jaxtopics.kernels.maximize import exposure, tables, update_eta, update_prior
+from jaxtopics.kernels.rows import TINY, UNCHECKED, gather
+from jaxtopics.random import loggamma, pick, uniform
+from jaxtopics.types import Key, Scalar, pytree, static
+
+START_ALPHA = 0.1
+LEARN_EVERY = 4
+UNASSIGNED = -1
+
+
+class Chain(NamedTuple):
+    by_word: Float[Array, "V K"]  # the current sample's counts
+    mean: Float[Array, "V K"]  # their mean since the burn-in
+    alpha: Float[Array, "*D K"]
+    eta: Float[Array, "*#K #V"]
+    steps: Int[Array, ""]  # in this phase
+    burning_in: Bool[Array, ""]
+
+
+class State(NamedTuple):
+    chain: Chain
+    assignments: tuple[Int[Array, "T L"], ...]  # for each shard, each token's topic
+
+
+class _Counts(NamedTuple):
+    by_word: Int[Array, "V K"]
+    log_likelihood: Scalar
+    tables: Float[Array, " K"]
+    exposure: Scalar
+
+
+@pytree
+class Gibbs(Algorithm):
+    """Draw β_k ~ Dir(η + n_k), then each token's z ∝ (α_k + n_dk without the token) · β_kw.
+
+    Priors are learned during the burn-in only. After it the chain is exact, and its counts are averaged.
+    """
+
+    priors: Priors
+    burn_in: int = static(default=800)
+    num_samples: int = static(default=200)
+
+    objective = "log p(words | assignments, topics)"
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return Phase(self.burn_in), Phase(self.num_samples)
+
+    @property
+    def width(self) -> int:
+        return self.priors.num_topics
+
+    def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
+        return pack_lanes(corpus.counts, self.width, layout)
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        """Assign the tokens in turn, under the given topics or under uniform ones."""
+        (fold,) = data.folds
+        chain, table, assignments = run.call(_start, self, data, topics)
+        [(counts, assignments)] = run.map(
+            _resample, [Job((key, table, chain.alpha, False), fold, assignments)]
+        )
+        return State(run.call(_combine, self, chain, counts, False, data.totals)[0], assignments)
+
+    def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
+        (fold,) = data.folds
+        table, key, learn = run.call(_draw_topics, key, state.chain)
+        [(counts, assignments)] = run.map(
+            _resample, [Job((key, table, state.chain.alpha, learn), fold, state.assignments)]
+        )
+        chain, info = run.call(_combine, self, state.chain, counts, learn, data.totals)
+        return State(chain, assignments), info
+
+    def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
+        return state._replace(chain=state.chain._replace(steps=np.int32(0), burning_in=np.False_))
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
+        return run.call(conclude, state.chain.mean, state.chain.alpha, state.chain.eta)
+
+
+def _start(gibbs: Gibbs, data: Packed, topics: Array | None) -> tuple[Chain, Array, tuple[Array, ...]]:
+    alpha, eta = gibbs.priors.start_alpha(START_ALPHA, gibbs.width), gibbs.priors.start_eta()
+    zeros = jnp.zeros((data.num_words, gibbs.width), eta.dtype)
+    table = smooth(zeros if topics is None else counts_at(topics, data.word_counts), eta)
+    assignments = tuple(jnp.full_like(lanes.words, UNASSIGNED) for lanes in data.folds[0])
+    chain = Chain(zeros, zeros, alpha, eta, jnp.int32(0), jnp.bool_(True))
+    return chain, table / table.sum(0, keepdims=True), assignments
+
+
+def _draw_topics(key: Key, chain: Chain) -> tuple[Float[Array, "V K"], Key, Bool[Array, ""]]:
+    for_topics, for_tokens = jax.random.split(key)
+    logs = loggamma(for_topics, smooth(chain.by_word, chain.eta))
+    weights = jnp.exp(logs - logs.max(0, keepdims=True))
+    learn = chain.burning_in & (chain.steps > 20) & (chain.steps % LEARN_EVERY == 0)
+    return weights / weights.sum(0, keepdims=True), for_tokens, learn
+
+
+def _resample(
+    shared: tuple[Key, Float[Array, "V K"], Float[Array, "*D K"], Bool[Array, ""]],
+    lanes: Lanes,
+    assignments: Int[Array, "T L"],
+) -> tuple[_Counts, Int[Array, "T L"]]:
+    key, table, alpha, learn = shared
+    num_topics, dtype, small = table.shape[1], table.dtype, lanes.lengths.dtype
+    real = lanes.owners < len(lanes.documents) - 1
+
+    def add_tokens(counts: Array, rows: Array, topics: Array, amounts: Array) -> Array:
+        return counts.at[rows, jnp.maximum(topics, 0)].add(
+            amounts.astype(counts.dtype), mode=UNCHECKED, wrap_negative_indices=False
+        )
+
+    def turn(by_document: Array, tokens: tuple[Array, ...]) -> tuple[Array, Array]:
+        words, owners, old, present, draws = tokens
+        by_document = add_tokens(by_document, owners, old, -(present & (old >= 0)).astype(small))
+        prior = alpha[lanes.documents[owners]] if alpha.ndim == 2 else alpha[None, :]
+        new = pick((gather(by_document, owners).astype(dtype) + prior) * gather(table, words), draws)
+        return add_tokens(by_document, owners, new, present), new
+
+    by_document = jnp.zeros((len(lanes.documents), num_topics), small)
+    by_document = add_tokens(by_document, lanes.owners, assignments, real & (assignments >= 0))
+    draws = uniform(
+        key, real.shape, dtype, stream=jnp.maximum(lanes.documents[0], 0)
+    )  # shards' documents differ
+    by_document, assignments = jax.lax.scan(
+        turn, by_document, (lanes.words, lanes.owners, assignments, real, draws)
+    )
+
+    def count_tables() -> tuple[Array, Array]:
+        """Token by token, because a short document has fewer tokens than there are topics."""
+        counts = jnp.maximum(by_document[lanes.owners, assignments], 1).astype(dtype)
+        shares = jnp.where(real, tables(counts, alpha[assignments]) / counts, 0)
+        total = exposure(lanes.lengths.astype(dtype), alpha.sum()).sum()
+        return jnp.zeros(num_topics, dtype).at[assignments].add(shares), total
+
+    nothing = jnp.zeros(num_topics, dtype), jnp.zeros((), dtype)
+    counts = _Counts(
+        add_tokens(jnp.zeros(table.shape, jnp.int32), lanes.words, assignments, real),
+        jnp.where(real, jnp.log(table[lanes.words, assignments] + TINY), 0).sum(),
+        *(nothing if alpha.ndim == 2 else jax.lax.cond(learn, count_tables, lambda: nothing)),
+    )
+    return counts, assignments
+
+
+def _combine(gibbs: Gibbs, chain: Chain, counts: _Counts, learn: Array, data: Packed) -> tuple[Chain, Info]:
+    priors, alpha, eta, dtype = gibbs.priors, chain.alpha, chain.eta, chain.mean.dtype
+    by_word, steps = counts.by_word.astype(dtype), chain.steps + 1
+    if priors.alpha is None:
+        alpha = jnp.where(learn, update_prior(priors.tie(counts.tables) + 0.01, counts.exposure), alpha)
+    if priors.eta is None:
+        eta = jax.lax.cond(learn, lambda: update_eta(by_word.T, eta), lambda: eta)
+    mean = chain.mean + (by_word - chain.mean) / jnp.where(chain.burning_in, 1, steps).astype(dtype)
+    return Chain(by_word, mean, alpha, eta, steps, chain.burning_in), Info(
+        counts.log_likelihood / data.num_tokens
+    )

@@ -1,0 +1,158 @@
+"""The loop over a shard's blocks. A kernel sees one block; how many run at once belongs to the back end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxtopics.algorithms.base import add
+from jaxtopics.data.blocks import Blocks, Shard, Tier
+from jaxtopics.kernels.rows import UNCHECKED, gather
+from jaxtopics.types import Scalar, Tree, pytree
+
+FIXED_POINT = 2.0**30
+
+
+@pytree
+class Statistics:
+    """Sufficient statistics. Those of shards or mini-batches combine by `+` or `psum`."""
+
+    by_word: Float[Array, "V K"]  # expected counts
+    objective: Scalar  # the documents' part of it
+    totals: Tree = None  # whatever else the model sums over documents
+
+    def __add__(self, other: Statistics) -> Statistics:
+        return add([self, other])
+
+
+class Visit(NamedTuple):
+    """What a kernel makes of one block."""
+
+    by_slot: Float[Array, "R S K"]  # expected counts, each at most its slot's count
+    objective: Scalar
+    totals: Tree = None  # summed over blocks
+    local: Tree = None  # kept for the block's next visit
+
+
+Visitor = Callable[[Float[Array, "R S K"], Blocks, Tree], Visit]
+
+
+def sweep(
+    visit: Visitor, table: Float[Array, "V K"], shard: Shard, local: tuple[Tree, ...] | None
+) -> tuple[Statistics, tuple[Tree, ...]]:
+    """Gather the table's rows for each block, visit it, and add its expected counts up by word.
+
+    `local` has an entry for each tier, whose arrays run over its blocks, or is None.
+    """
+    visit = jax.jit(visit)  # traced once for its shapes and its use
+    statistics, states = None, []
+    for tier, state in zip(shard, local or [None] * len(shard), strict=True):
+        statistics, state = _sweep_tier(visit, table, tier, state, statistics)
+        states.append(state)
+    assert statistics is not None
+    return statistics, tuple(states)
+
+
+def map_blocks(function: Callable[[Blocks, Tree], Tree], tier: Tier, inputs: Tree = None) -> Tree:
+    """`function(block, inputs)` for every block in use, stacked. The others get zeros."""
+    function = jax.jit(function)
+    shapes = jax.eval_shape(function, *_one(tier.blocks, inputs))
+    outputs = jax.tree.map(lambda s: jnp.zeros((len(tier.blocks.words), *s.shape), s.dtype), shapes)
+
+    def turn(index: Array, outputs: Tree) -> Tree:
+        new = _launch(function, tier)(*_take((tier.blocks, inputs), index, tier))
+        return _put(outputs, new, index, tier)
+
+    return jax.lax.fori_loop(0, _turns(tier), turn, _like_blocks(outputs, tier))
+
+
+def _sweep_tier(
+    visit: Visitor, table: Array, tier: Tier, local: Tree, statistics: Statistics | None
+) -> tuple[Statistics, Tree]:
+    if statistics is None:
+        rows = gather(table, tier.blocks.words[0])
+        shapes = jax.eval_shape(visit, rows, *_one(tier.blocks, local))
+        by_word = jnp.zeros((len(table), shapes.by_slot.shape[-1]), shapes.by_slot.dtype)
+        sums = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), (shapes.objective, shapes.totals))
+        statistics = _like_blocks(Statistics(by_word, *sums), tier)
+
+    def turn(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
+        statistics, local = carry
+        block, state = _take((tier.blocks, local), index, tier)
+        by_slot, *sums, state = _launch(visit, tier)(gather(table, block.words), block, state)
+        if tier.launch == 1:
+            by_word = _scatter(statistics.by_word, block.words, by_slot)
+        else:
+            by_word = statistics.by_word + _scatter_repeatably(len(table), block, by_slot)
+            sums = jax.tree.map(lambda values: values.sum(0), sums)
+        sums = add([[statistics.objective, statistics.totals], sums])
+        return Statistics(by_word, *sums), _put(local, state, index, tier)
+
+    return jax.lax.fori_loop(0, _turns(tier), turn, (statistics, _like_blocks(local, tier)))
+
+
+def _scatter(target: Array, words: Int[Array, "..."], values: Array) -> Array:
+    return target.at[words].add(values, mode=UNCHECKED, wrap_negative_indices=False)
+
+
+def _scatter_repeatably(
+    num_words: int, block: Blocks, by_slot: Float[Array, "B R S K"]
+) -> Float[Array, "V K"]:
+    """Add in fixed point, because an accelerator adds floats in an order that changes from run to run.
+
+    Each word's unit is its count in this launch over 2^30, so no sum overflows and none stalls.
+    """
+    bounds = _scatter(
+        jnp.zeros(num_words, jnp.uint32), block.words, jnp.ceil(block.counts).astype(jnp.uint32)
+    )
+    scale = FIXED_POINT / jnp.maximum(bounds, 1).astype(by_slot.dtype)
+    units = jnp.round(by_slot * gather(scale, block.words)[..., None]).astype(jnp.int32)
+    sums = _scatter(jnp.zeros((num_words, by_slot.shape[-1]), jnp.int32), block.words, units)
+    return sums.astype(by_slot.dtype) / scale[:, None]
+
+
+def _launch(function: Callable[..., Tree], tier: Tier) -> Callable[..., Tree]:
+    return function if tier.launch == 1 else jax.vmap(function)
+
+
+def _turns(tier: Tier) -> int | Array:
+    return len(tier.blocks.words) // tier.launch if tier.used is None else -(-tier.used // tier.launch)
+
+
+def _one(*trees: Tree) -> Tree:
+    return jax.tree.map(lambda values: values[0], trees)
+
+
+def _take(tree: Tree, index: Array, tier: Tier) -> Tree:
+    def take(values: Array) -> Array:
+        taken = jax.lax.dynamic_slice_in_dim(
+            values, index * tier.launch, tier.launch, allow_negative_indices=False
+        )
+        return taken[0] if tier.launch == 1 else taken
+
+    return jax.tree.map(take, tree)
+
+
+def _put(tree: Tree, new: Tree, index: Array, tier: Tier) -> Tree:
+    def put(values: Array, part: Array) -> Array:
+        part = part[None] if tier.launch == 1 else part
+        return jax.lax.dynamic_update_slice_in_dim(
+            values, part, index * tier.launch, 0, allow_negative_indices=False
+        )
+
+    return jax.tree.map(put, tree, new)
+
+
+def _like_blocks(tree: Tree, tier: Tier) -> Tree:
+    """Inside `shard_map`, a loop's carry must vary over the same mesh axes as the blocks that feed it."""
+    axes = jax.typeof(tier.blocks.counts).manual_axis_type.varying
+
+    def vary(values: Array) -> Array:
+        missing = axes - jax.typeof(values).manual_axis_type.varying
+        return jax.lax.pcast(values, tuple(missing), to="varying") if missing else values
+
+    return jax.tree.map(vary, tree) if axes else tree

@@ -1,0 +1,1 @@
+"""`fit`, `load` and the fitted models that users hold."""

@@ -1,0 +1,120 @@
+"""Held-out perplexity by document completion: infer from half of each document, and predict the rest."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt64
+from scipy import sparse
+
+from jaxtopics.data.blocks import Blocks
+from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.fitting.inference import map_documents
+from jaxtopics.models.base import Model, as_prior, check_shape
+from jaxtopics.models.lda import LDA
+from jaxtopics.random.arguments import as_topics
+from jaxtopics.types import InputError, Tree, float_type
+
+ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+class HeldOut(NamedTuple):
+    """How well a model predicts the held-out halves of documents."""
+
+    log_likelihood: float
+    num_tokens: float  # that were predicted
+    unseen_share: float  # of the documents' tokens, which were outside the vocabulary and not scored
+
+    @property
+    def perplexity(self) -> float:
+        return float(np.exp(-self.log_likelihood / self.num_tokens))
+
+
+def halve(counts: sparse.csr_array, seed: int = 0) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The observed and the held-out tokens, each token by a fair coin.
+
+    The coins are a hash of the document, so its split depends on neither its place nor the other documents.
+    """
+    whole = np.floor(counts.data).astype(np.uint64)
+    entries = _mix(_mix(counts.indices.astype(np.uint64)) + whole)
+    totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[counts.indptr]
+    coins = _mix(_mix(np.repeat(np.diff(totals), np.diff(counts.indptr)) + np.uint64(seed)) + entries)
+    tossed = np.minimum(whole, 63)  # the rest of a larger count is split evenly
+    heads = np.bitwise_count(coins & ((np.uint64(1) << tossed) - np.uint64(1))) + (whole - tossed) // 2
+    seen = (heads + (counts.data - whole) * (coins >> np.uint64(63))).astype(counts.dtype)
+    observed, held_out = (
+        sparse.csr_array((values, counts.indices, counts.indptr), counts.shape, copy=True)
+        for values in (seen, counts.data - seen)
+    )
+    observed.eliminate_zeros()
+    held_out.eliminate_zeros()
+    return observed, held_out
+
+
+def infer_proportions(
+    model: Model, parameters: Tree, table: Float[Array, "V K"], counts: sparse.csr_array, inputs: Tree = None
+) -> Float[np.ndarray, "D K"]:
+    return map_documents(_infer, (model, parameters), table, counts, inputs)
+
+
+def complete(
+    model: Model,
+    parameters: Tree,
+    table: Float[Array, "V K"],
+    corpus: Corpus,
+    inputs: Tree = None,
+    seed: int = 0,
+) -> HeldOut:
+    """Score any model of bags of words."""
+    observed, held_out = halve(corpus.counts, seed)
+    if not held_out.nnz:
+        raise InputError("The documents have too few known words to hold any out. Pass more documents.")
+    proportions = infer_proportions(model, parameters, table, observed, inputs)
+    scores = map_documents(_score, (model, parameters), table, held_out, proportions)
+    return HeldOut(scores.sum(dtype=np.float64), held_out.data.sum(dtype=np.float64), unseen_share(corpus))
+
+
+def unseen_share(corpus: Corpus) -> float:
+    unseen = corpus.unseen.sum()
+    return float(unseen / max(unseen + corpus.num_tokens, 1))
+
+
+def perplexity(topics: Any, documents: Any, *, alpha: Any = None, seed: int = 0) -> float:
+    """The document-completion perplexity of a (K, V) topic matrix from any tool.
+
+    Without `alpha`, it is the best over a few symmetric priors, so that no tool is hurt by the choice.
+    """
+    topics = np.asarray(as_topics(topics), float_type())
+    topics = topics / topics.sum(1, keepdims=True)
+    corpus = as_corpus(documents, num_words=topics.shape[1])
+    model, table = LDA(len(topics)), jax.device_put(topics.T)
+
+    def at(alpha: Any) -> float:
+        check_shape("alpha", alpha, corpus.num_documents, len(topics), "documents by topics")
+        priors = np.broadcast_to(as_prior("alpha", alpha), (corpus.num_documents, len(topics)))
+        return complete(model, None, table, corpus, priors, seed).perplexity
+
+    return min(map(at, ALPHAS if alpha is None else [alpha]))
+
+
+def _infer(shared: tuple[Model, Tree], rows: Array, block: Blocks, inputs: Tree) -> Array:
+    model, parameters = shared
+    return model.infer(parameters, rows, block, inputs)
+
+
+def _score(shared: tuple[Model, Tree], rows: Array, block: Blocks, proportions: Array) -> Array:
+    model, parameters = shared
+    logs = jnp.where(block.counts > 0, model.log_predictive(parameters, rows, block, proportions), 0)
+    same = block.documents[:, None] == block.documents[None, :]  # a product would turn −∞ into NaN
+    return jnp.where(same, (block.counts * logs).sum(1)[None, :], 0).sum(1)
+
+
+def _mix(x: UInt64[np.ndarray, " N"]) -> UInt64[np.ndarray, " N"]:
+    """The SplitMix64 hash."""
+    x = x + np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))

@@ -1,0 +1,1 @@
+"""The driver, and the spreading of work over cores and devices."""

@@ -1,0 +1,90 @@
+"""How the current back end wants its work cut, and the runner that gives it that work."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+import jax
+
+from jaxtopics.algorithms.base import Job, Runner, ShardFunction
+from jaxtopics.data.packing import Layout
+from jaxtopics.types import Tree, float_type
+
+T = TypeVar("T")
+
+MIN_SHARD_ENTRIES = 4096  # less work does not repay a thread
+LAUNCH_SHARE, LAUNCH_COPIES = 0.25, 4  # of an accelerator's memory; (slots, width) arrays alive at once
+MAX_LAUNCH_SLOTS = 1 << 22
+ASSUMED_MEMORY = 8 << 30
+
+
+def current_device() -> Any:
+    """The device that JAX puts new arrays on, which `jax.default_device` can change."""
+    chosen = jax.config.jax_default_device
+    return chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
+
+
+def num_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def accelerator_layout(width: int, memory: int) -> Layout:
+    """Launches as large as the device's memory allows, because every turn of a loop costs a launch."""
+    slots = int(memory * LAUNCH_SHARE / (LAUNCH_COPIES * width * float_type().itemsize))
+    return Layout(launch_slots=max(min(slots, MAX_LAUNCH_SLOTS), 1))
+
+
+@cache
+def compiled(function: Callable[..., T]) -> Callable[..., T]:
+    return jax.jit(function)
+
+
+class Backend(Runner):
+    """Compiles each part of a step. On a CPU each shard runs on a thread; an accelerator queues them."""
+
+    def __init__(self, num_threads: int | None = None) -> None:
+        self.device = current_device()
+        self.on_cpu = self.device.platform == "cpu"
+        self.num_threads = (num_threads or num_cores()) if self.on_cpu else 1
+        # Waiting for a step's objective would leave an accelerator idle.
+        self.steps_per_check = 1 if self.on_cpu else 4
+
+    def layout(self, num_entries: int, width: int, folds_at_once: int = 1, num_folds: int = 1) -> Layout:
+        if not self.on_cpu:
+            return accelerator_layout(
+                width, (self.device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
+            )
+        worthwhile = max(num_entries // (num_folds * MIN_SHARD_ENTRIES), 1)
+        return Layout(num_shards=min(-(-self.num_threads // folds_at_once), worthwhile))
+
+    def put(self, data: Tree) -> Tree:
+        return jax.device_put(data)
+
+    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
+        return compiled(function)(*arguments)
+
+    def map(self, function: ShardFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
+        results = iter(self.spread(function, [each for job in jobs for each in job.arguments()]))
+        return [self.collect(list(islice(results, len(job.fold)))) for job in jobs]
+
+    def spread(self, function: Callable[..., T], calls: Sequence[Sequence[Tree]]) -> Iterable[T]:
+        """`call` with each list of arguments, side by side."""
+        if self.num_threads == 1 or len(calls) == 1:
+            return [self.call(function, *arguments) for arguments in calls]
+        wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+
+        def work(arguments: Sequence[Tree]) -> T:
+            with jax.enable_x64(wide), jax.default_device(device):  # these settings belong to a thread
+                return jax.block_until_ready(self.call(function, *arguments))
+
+        return list(_threads(self.num_threads).map(work, calls))
+
+
+@cache
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, thread_name_prefix="jaxtopics")

@@ -1,0 +1,124 @@
+"""The one loop that fits every model: phases, stopping, progress and Ctrl-C."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxtopics.algorithms.base import Algorithm
+from jaxtopics.data.blocks import Packed
+from jaxtopics.fitting.backend import Backend
+from jaxtopics.types import Key, Tree
+
+StopReason = Literal["converged", "max_steps", "callback", "interrupted"]
+
+
+class Progress(NamedTuple):
+    """What a callback is told after each block of steps. It returns True to stop the fit."""
+
+    step: int  # steps taken so far
+    objective: float
+    state: Tree  # the algorithm's
+    parameters: Callable[[], Tree]  # what the fit would return if it stopped now
+
+
+Callback = Callable[[Progress], bool | None]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class History:
+    """How a fit went."""
+
+    objective_name: str
+    objective: Float[np.ndarray, " steps"]  # per token, at the start of each step
+    seconds: Float[np.ndarray, " steps"]  # since the fit began, compilation included
+    stop_reason: StopReason
+
+    def __len__(self) -> int:
+        return len(self.objective)
+
+
+@dataclasses.dataclass
+class Driver:
+    """A fit under way."""
+
+    algorithm: Algorithm
+    data: Packed
+    backend: Backend
+    seed: int = 0
+    max_steps: int | None = None
+    tolerance: float | None = None
+    callbacks: tuple[Callback, ...] = ()
+
+    state: Tree = None
+    phase: int = 0
+    phase_start: int = 0  # the steps taken before it
+    converged: bool = False  # whether a phase has
+    objectives: list[float] = dataclasses.field(default_factory=list)
+    seconds: list[float] = dataclasses.field(default_factory=list)
+
+    def run(self, topics: Float[Array, "K V"] | None = None) -> tuple[Tree, History]:
+        """The parameters and the history. After Ctrl-C, they are those of the last whole step."""
+        self._started = time.perf_counter() - (self.seconds[-1] if self.seconds else 0)
+        if self.state is None:
+            self.state = self.algorithm.init(self._key(0), self.data, topics, run=self.backend)
+        try:
+            while (reason := self._take_steps()) is None:
+                pass
+        except KeyboardInterrupt:
+            reason = "interrupted"
+        history = History(self.algorithm.objective, np.array(self.objectives), np.array(self.seconds), reason)
+        return self.parameters(), history
+
+    def parameters(self) -> Tree:
+        state = self.state
+        for phase in range(self.phase + 1, len(self.algorithm.phases)):
+            state = self.algorithm.advance(phase, state, self.data, run=self.backend)
+        return self.algorithm.result(state, run=self.backend)
+
+    def _take_steps(self) -> StopReason | None:
+        """One block of steps, or the move to the next phase."""
+        phases, taken = self.algorithm.schedule(self.max_steps), len(self.objectives)
+        end = self.phase_start + phases[self.phase].steps
+        settled = phases[self.phase].converges and self._settled(self.objectives[self.phase_start :])
+        if settled or taken >= end:
+            self.converged |= settled
+            if self.phase == len(phases) - 1:
+                return "converged" if self.converged else "max_steps"
+            state = self.algorithm.advance(self.phase + 1, self.state, self.data, run=self.backend)
+            self.state, self.phase, self.phase_start = state, self.phase + 1, taken
+            return None
+        state, infos = self.state, []
+        for step in range(taken, min(taken + self.backend.steps_per_check, end)):
+            state, info = self.algorithm.step(self._key(1 + step), state, self.data, run=self.backend)
+            infos.append(info)
+        objectives = [float(info.objective) for info in infos]
+        if np.isnan(objectives).any():
+            raise FloatingPointError(f"The {self.algorithm.objective} became NaN after {taken} steps.")
+        self.state = state
+        self.objectives += objectives
+        self.seconds += [time.perf_counter() - self._started] * len(infos)
+        progress = Progress(len(self.objectives), objectives[-1], state, self.parameters)
+        stops = [callback(progress) for callback in self.callbacks]
+        return "callback" if any(stops) else None
+
+    def _settled(self, objectives: list[float]) -> bool:
+        """Whether the last two steps were both small. The first steps from a random start are small too."""
+        tolerance = self.algorithm.tolerance if self.tolerance is None else self.tolerance
+        if len(objectives) < 3:
+            return False
+        before, last = np.abs(np.diff(objectives[-3:]))
+        scale = tolerance * max(abs(objectives[-1]), 1)
+        return bool(before < scale and last < scale and last <= before + 0.01 * scale)
+
+    def _key(self, index: int) -> Key:
+        """Made on the host, since splitting a key would cost a compilation."""
+        return jax.random.wrap_key_data(
+            np.random.SeedSequence([self.seed, index]).generate_state(2), impl="threefry2x32"
+        )

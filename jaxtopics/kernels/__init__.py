@@ -1,0 +1,18 @@
+"""Pure functions on arrays, ready for `jit`, `vmap` and `grad`."""
+
+from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.maximize import expected_counts, m_step, update_alpha, update_eta
+from jaxtopics.kernels.variational import EStep, document_elbo, e_step, update_gamma, update_phi
+
+__all__ = [
+    "EStep",
+    "document_elbo",
+    "e_step",
+    "expected_counts",
+    "fold_in",
+    "m_step",
+    "update_alpha",
+    "update_eta",
+    "update_gamma",
+    "update_phi",
+]

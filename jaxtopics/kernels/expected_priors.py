@@ -1,0 +1,50 @@
+"""Priors learned from expected counts.
+
+Minka's fixed points need sampled counts. Expected ones spread a little mass over topics and words that
+a sample would leave at zero, and taking that mass at face value inflates the priors.
+"""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR
+from jaxtopics.kernels.rows import TINY
+from jaxtopics.kernels.special import digamma
+from jaxtopics.types import Scalar
+
+SHORT_DOCUMENT = 20  # tokens
+DOUBT = 1.6
+
+
+def expected_tables(
+    mean: Float[Array, "R K"], certain: Float[Array, "R K"], alpha: Float[Array, "R K"]
+) -> Float[Array, "R K"]:
+    """An approximation to E[α (ψ(α + n) − ψ(α))], from mean = Σ count · φ and certain = Σ count · φ².
+
+    Counts that tokens are sure of take the exact formula. The rest is negative binomial when it comes from
+    many doubtful tokens, and adds α log((α + mean) / (α + certain)). The weight between the two readings
+    was calibrated on planted corpora.
+    """
+    length = mean.sum(-1, keepdims=True)
+    doubt = 1 - certain.sum(-1, keepdims=True) / (length + TINY)
+    weight = jnp.minimum(DOUBT * doubt, 1) * length / (length + SHORT_DOCUMENT)
+    sure = mean - weight * (mean - certain)
+    whole = jnp.minimum(sure, 1) + alpha * (digamma(alpha + jnp.maximum(sure, 1)) - digamma(alpha + 1))
+    return whole + alpha * jnp.log((alpha + mean) / (alpha + sure))
+
+
+def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
+    """A step towards the η under which the topics' expected entropy is the same before and after the data.
+
+    Under Dir(λ) it is ψ(Σλ + 1) − Σ_w λ_w ψ(λ_w + 1) / Σλ. Spread-out mass hardly moves it.
+    """
+    concentration = by_word + eta
+    sizes = concentration.sum(0)
+    entropy = (
+        (sizes * digamma(sizes + 1)).sum() - (concentration * digamma(concentration + 1)).sum()
+    ) / sizes.sum()
+    prior_entropy = digamma(len(by_word) * eta + 1) - digamma(eta + 1)
+    growth = (eta + 0.5 / len(by_word)) * jnp.expm1(entropy - prior_entropy)  # as exp ψ(x + 1) ≈ x + ½
+    return jnp.clip(jnp.maximum(eta + growth, eta / 2), MIN_PRIOR, MAX_PRIOR)

@@ -1,0 +1,67 @@
+"""Topic counts of documents, with each token left out of its own document.
+
+This is the document side of CVB0: Asuncion, Welling, Smyth and Teh (2009), "On smoothing and inference
+for topic models".
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxtopics.kernels.rows import TINY, over_slots, pool, sum_last
+
+FOLD_IN_STEPS = 20
+
+
+class Beliefs(NamedTuple):
+    """φ = shares · scale, kept apart because normalising would cost a pass over the block."""
+
+    by_document: Float[Array, "R K"]  # n_d = Σ count · φ
+    shares: Float[Array, "R S K"]
+    scale: Float[Array, "R S"]
+
+
+def resume(
+    likelihood: Float[Array, "R S K"], by_document: Float[Array, "R K"], alpha: Float[Array, "R K"]
+) -> Beliefs:
+    """Guess the φ behind stored topic counts: φ_nk ∝ (α_k + n_dk) · β_{k,w_n}."""
+    shares = (by_document + alpha)[:, None, :] * likelihood
+    return Beliefs(by_document, shares, 1 / (sum_last(shares) + TINY))
+
+
+def update(
+    beliefs: Beliefs,
+    likelihood: Float[Array, "R S K"],
+    counts: Float[Array, "R S"],
+    alpha: Float[Array, "R K"],
+    documents: Int[Array, " R"] | None,
+    removed: Float[Array, "R S"],
+) -> Beliefs:
+    """φ_nk ∝ (α_k + max(n_dk − removed_n · φ_nk, 0)) · β_{k,w_n}, then n_d = Σ count · φ."""
+    others = beliefs.by_document[:, None, :] - beliefs.shares * (removed * beliefs.scale)[..., None]
+    # `where` is quicker than `maximum`, which looks for NaN.
+    shares = (jnp.where(others > 0, others, 0) + alpha[:, None, :]) * likelihood
+    scale = 1 / (sum_last(shares) + TINY)
+    return Beliefs(pool(over_slots(shares, counts * scale), documents), shares, scale)
+
+
+def fold_in(
+    likelihood: Float[Array, "R S K"],
+    counts: Float[Array, "R S"],
+    alpha: Float[Array, "R K"],
+    documents: Int[Array, " R"] | None = None,
+    steps: int = FOLD_IN_STEPS,
+) -> Float[Array, "R K"]:
+    """Expected topic counts under fixed topics, by `update` from φ = 0. It removes one token, or a lesser weight.
+
+    The number of steps is fixed, so a document's result depends on no other document.
+    """
+    removed = jnp.minimum(counts, 1)
+    start = Beliefs(0 * likelihood[:, 0], likelihood, 0 * counts)
+    return jax.lax.fori_loop(
+        0, steps, lambda _, beliefs: update(beliefs, likelihood, counts, alpha, documents, removed), start
+    ).by_document

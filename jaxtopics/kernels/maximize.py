@@ -1,0 +1,62 @@
+"""The M-step: topics from expected counts, and priors from the data.
+
+The priors' updates are the fixed points of Minka (2000), "Estimating a Dirichlet distribution", section 3.
+"""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxtopics.kernels.rows import normalize
+from jaxtopics.kernels.special import digamma
+from jaxtopics.types import Scalar
+
+MIN_PRIOR, MAX_PRIOR = 1e-4, 1e4
+
+
+def m_step(
+    expected_counts: Float[ArrayLike, "K V"], eta: Float[ArrayLike, "*#K #V"] = 0.0
+) -> Float[Array, "K V"]:
+    """β_kw ∝ n_kw + η_kw: maximum likelihood at η = 0, else the posterior mean. An empty topic is uniform."""
+    counts = jnp.asarray(expected_counts)
+    counts = counts if jnp.issubdtype(counts.dtype, jnp.floating) else counts.astype(float)
+    return normalize(counts + jnp.broadcast_to(jnp.asarray(eta, counts.dtype), counts.shape))
+
+
+def expected_counts(
+    words: Array, counts: Float[Array, "..."], phi: Float[Array, "... K"], num_words: int
+) -> Float[Array, "K V"]:
+    """n_kw = Σ count · φ_k over the entries of word w."""
+    by_word = jnp.zeros((num_words, phi.shape[-1]), phi.dtype)
+    return by_word.at[words].add(jnp.asarray(counts, phi.dtype)[..., None] * phi).T
+
+
+def tables(counts: Float[Array, "..."], prior: Float[ArrayLike, "..."]) -> Float[Array, "..."]:
+    """prior · (ψ(prior + n) − ψ(prior)): how many of n draws are expected to have come from the prior itself."""
+    prior = jnp.broadcast_to(jnp.asarray(prior, counts.dtype), counts.shape)
+    # ψ(x) = ψ(x + 1) − 1/x takes out the two large terms that would cancel.
+    return counts / (prior + counts) + prior * (digamma(prior + counts + 1) - digamma(prior + 1))
+
+
+def exposure(lengths: Float[Array, "..."], total_prior: Float[ArrayLike, "..."]) -> Float[Array, "..."]:
+    """ψ(Σ prior + length) − ψ(Σ prior): the tables that a row of counts opens for each unit of prior."""
+    return tables(lengths, total_prior) / total_prior
+
+
+def update_prior(num_tables: Float[Array, "..."], total_exposure: Scalar) -> Float[Array, "..."]:
+    """One fixed-point step, kept within the range where float32 is safe."""
+    return jnp.clip(num_tables / jnp.maximum(total_exposure, MIN_PRIOR), MIN_PRIOR, MAX_PRIOR)
+
+
+def update_alpha(by_document: Float[Array, "D K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
+    """α_k ← α_k Σ_d [ψ(α_k + n_dk) − ψ(α_k)] / Σ_d [ψ(Σα + n_d) − ψ(Σα)], from topic counts by document."""
+    return update_prior(tables(by_document, alpha).sum(0), exposure(by_document.sum(1), alpha.sum()).sum())
+
+
+def update_eta(by_topic: Float[Array, "K V"], eta: Scalar) -> Scalar:
+    """The same step for one η shared by every topic and word, from word counts by topic."""
+    num_words = by_topic.shape[1]
+    return update_prior(
+        tables(by_topic, eta).sum() / num_words, exposure(by_topic.sum(1), num_words * eta).sum()
+    )

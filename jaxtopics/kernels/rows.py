@@ -1,0 +1,56 @@
+"""Operations on the rows of a block, where one document may span several rows."""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+EXACT = jax.lax.Precision.HIGHEST  # accelerators round the inputs of a product unless told not to
+UNCHECKED = "promise_in_bounds"
+TINY = 1e-30
+
+
+def gather(table: Float[Array, "V K"], words: Int[Array, "..."]) -> Float[Array, "... K"]:
+    """The table's row for each word. The ids must be in range."""
+    return table.at[words].get(mode=UNCHECKED, wrap_negative_indices=False)
+
+
+def pool(by_row: Float[Array, "R K"], documents: Int[Array, " R"] | None) -> Float[Array, "R K"]:
+    """For each row, the sum over the rows of its document. With None, each row is a document."""
+    if documents is None:
+        return by_row
+    same = (documents[:, None] == documents[None, :]).astype(by_row.dtype)
+    return jnp.matmul(same, by_row, precision=EXACT)
+
+
+def first_rows(documents: Int[Array, "*B R"]) -> Bool[Array, "*B R"]:
+    """True once for each document, and never for padding (a negative document)."""
+    before = jnp.concatenate([jnp.full_like(documents[..., :1], -1), documents[..., :-1]], axis=-1)
+    return (documents >= 0) & (documents != before)
+
+
+def over_topics(by_slot: Float[Array, "R S K"], weights: Float[Array, "R K"]) -> Float[Array, "R S"]:
+    """Σ_k by_slot · weights. On a CPU a product is quicker than a multiplication and a sum."""
+    return jnp.einsum("rsk,rk->rs", by_slot, weights, precision=EXACT)
+
+
+def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
+    """Σ_s by_slot · weights."""
+    return jnp.einsum("rs,rsk->rk", weights, by_slot, precision=EXACT)
+
+
+def sum_last(values: Float[Array, "... K"]) -> Float[Array, "..."]:
+    """The sum over the last axis, as a product."""
+    return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision=EXACT)
+
+
+def sum_first(values: Float[Array, "V K"]) -> Float[Array, " K"]:
+    """The sum over the first axis, as a product."""
+    return jnp.matmul(jnp.ones(len(values), values.dtype), values, precision=EXACT)
+
+
+def normalize(values: Float[Array, "... K"]) -> Float[Array, "... K"]:
+    """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
+    total = values.sum(-1, keepdims=True)
+    return jnp.where(total == 0, 1 / values.shape[-1], values / jnp.where(total == 0, 1, total))

@@ -1,0 +1,1 @@
+"""Models: a generative process each, and what it gives the algorithms."""

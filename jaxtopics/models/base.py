@@ -1,0 +1,102 @@
+"""What every model offers to `fit` and to the fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxtopics.algorithms.base import Algorithm
+from jaxtopics.data.blocks import Blocks
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.kernels.rows import over_topics
+from jaxtopics.types import InputError, Key, Tree, float_type
+
+
+class Model:
+    """A frozen pytree of settings: priors are traced, sizes are static.
+
+    What a fit learns is apart from it, in `Parameters`: a NamedTuple of arrays that has `topics`, (K, V),
+    and `sizes`, (K,), each topic's expected number of training tokens.
+    """
+
+    Parameters: ClassVar[type]
+    keep_order: ClassVar[bool] = False  # whether it needs the order of the words
+    num_topics: int
+
+    def methods(self) -> dict[str, Callable[..., Algorithm]]:
+        """A constructor for each algorithm that can fit this model. The first is the default."""
+        raise NotImplementedError
+
+    def algorithm(self, method: str | None = None, **options: Any) -> Algorithm:
+        """The algorithm that `fit` runs for this method."""
+        methods = self.methods()
+        if method is not None and method not in methods:
+            raise InputError(
+                f"{type(self).__name__} has no method {method!r}; choose from {', '.join(methods)}."
+            )
+        return methods[method or next(iter(methods))](**options)
+
+    def bind(self, corpus: Corpus) -> Model:
+        """The model to train on this corpus, after checking it against the corpus's sizes.
+
+        A model that learns from more than words, such as labels, takes them here as keywords of `fit`.
+        """
+        return self
+
+    def table(self, parameters: Tree) -> Float[Array, "V K"]:
+        """The numbers that inference needs for each word."""
+        return parameters.topics.T
+
+    def infer(
+        self, parameters: Tree, rows: Float[Array, "R S K"], block: Blocks, inputs: Tree
+    ) -> Float[Array, "R K"]:
+        """The topic proportions of each row's document. `inputs` is what `document_inputs` gave, by row."""
+        raise NotImplementedError
+
+    def document_inputs(self, parameters: Tree, corpus: Corpus) -> Tree:
+        """Arrays over new documents that inference needs. A model takes them here as keywords of `transform`."""
+        return None
+
+    def log_predictive(
+        self, parameters: Tree, rows: Float[Array, "R S K"], block: Blocks, proportions: Float[Array, "R K"]
+    ) -> Float[Array, "R S"]:
+        """The log probability that a further word of the document is each slot's word."""
+        return jnp.log(over_topics(rows, proportions))
+
+    def sample(self, key: Key, parameters: Tree, num_documents: int, length: ArrayLike) -> Any:
+        """A corpus from the generative process, with its hidden truth. It has `counts` at least."""
+        raise NotImplementedError
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} is {value!r}; expected a whole number, at least {least}.")
+
+
+def as_prior(name: str, value: Any, *, allow_zero: bool = False) -> Any:
+    """A checked array. None stays None, and a traced value is taken on trust."""
+    if value is None or isinstance(value, jax.core.Tracer):
+        return value
+    try:
+        prior = np.asarray(value, float_type())
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is {value!r:.60}; expected a number or an array of numbers.") from None
+    valid = np.isfinite(prior) & (prior >= 0 if allow_zero else prior > 0)
+    if not valid.all():
+        wanted = "zero or more" if allow_zero else "positive"
+        raise InputError(f"{name} holds {prior[~valid][0]:g}; a prior must be {wanted} and finite.")
+    return prior
+
+
+def check_shape(name: str, value: Any, rows: int, columns: int, meaning: str) -> None:
+    """A prior is one number, one for each column, or one for each row and column."""
+    if value is not None and np.shape(value) not in ((), (columns,), (rows, columns)):
+        raise InputError(
+            f"{name} has shape {np.shape(value)}; expected a number, ({columns},), "
+            f"or ({rows}, {columns}) for {meaning}."
+        )
