@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from jaxtopics.api.fitted import Fitted, Provenance
+from jaxtopics.api.reuse import place
 from jaxtopics.data.corpus import as_corpus
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.fitting.backend import Backend
@@ -72,9 +73,7 @@ def fit(
     algorithm = bound.algorithm(method, **(options or {})).adapt(corpus, topics is not None)
     backend = Backend(num_threads)
     layout = backend.layout(corpus.counts.nnz, algorithm.width, algorithm.folds_at_once, algorithm.num_folds)
-    driver = Driver(
-        algorithm, backend.put(algorithm.pack(corpus, layout)), backend, seed, max_steps, tolerance
-    )
+    driver = Driver(algorithm, place(algorithm, corpus, layout, backend), backend, seed, max_steps, tolerance)
     most_steps = sum(phase.steps for phase in algorithm.schedule(max_steps))
     with progress_bar(progress, most_steps, algorithm.objective) as draw:
         driver.callbacks = (draw,) if callback is None else (draw, callback)
@@ -85,7 +84,8 @@ def fit(
         "max_steps": int(most_steps),
         "tolerance": algorithm.tolerance if tolerance is None else float(tolerance),
     }
-    fitted = Fitted.of(model, parameters, Provenance(corpus.vocabulary, corpus.tokenizer, history, settings))
+    provenance = Provenance(corpus.vocabulary, corpus.tokenizer, history, settings)
+    fitted = Fitted.of(model.remember(bound), parameters, provenance)
     if history.stop_reason == "interrupted":
         raise Interrupted(fitted)
     return fitted

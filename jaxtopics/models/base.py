@@ -48,6 +48,10 @@ class Model:
         """
         return self
 
+    def remember(self, bound: Model) -> Model:
+        """The model that a fit's result holds, given what `bind` made. It keeps nothing about single documents."""
+        return self
+
     def table(self, parameters: Tree) -> Float[Array, "V K"]:
         """The numbers that inference needs for each word."""
         return parameters.topics.T
