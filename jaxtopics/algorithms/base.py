@@ -72,6 +72,17 @@ class Summed(Runner):
     def __init__(self, axis_name: Any) -> None:
         self.axis_name = axis_name
 
+    def join(self, data: Packed) -> Packed:
+        """One device's documents as part of the whole: numbered across the axis, with the totals of all."""
+        first = jax.lax.axis_index(self.axis_name) * data.num_documents.astype(jnp.int32)
+
+        def renumber(path: tuple[Any, ...], values: Array) -> Array:
+            named = getattr(path[-1], "name", None) == "documents"
+            return jnp.where(values < 0, values, values + first) if named else values
+
+        totals = jax.lax.psum((data.word_counts, data.num_documents), self.axis_name)
+        return Packed(jax.tree.map_with_path(renumber, data.folds), *totals)
+
     def collect(self, results: Sequence[tuple[Tree, Tree]]) -> tuple[Tree, tuple[Tree, ...]]:
         statistics, states = super().collect(results)
         return jax.lax.psum(statistics, self.axis_name), states

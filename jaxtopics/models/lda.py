@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -12,6 +13,7 @@ from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.crossfit import CrossFittedEM
 from jaxtopics.algorithms.gibbs import Gibbs
+from jaxtopics.algorithms.online import Online
 from jaxtopics.algorithms.variational import VariationalEM
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.data.corpus import Corpus
@@ -44,7 +46,16 @@ class LDA(Priors, Model):
             "crossfit": partial(CrossFittedEM, self),
             "variational": partial(VariationalEM, self),
             "gibbs": partial(Gibbs, self),
+            "online": self._online,
         }
+
+    def _online(
+        self, inner_steps: ArrayLike = 20, inner_tolerance: ArrayLike = 1e-3, **options: Any
+    ) -> Online:
+        """A document starts afresh at each visit, so it needs more inner steps than in batch EM."""
+        return Online(
+            VariationalEM(self, inner_steps=inner_steps, inner_tolerance=inner_tolerance), **options
+        )
 
     def bind(self, corpus: Corpus) -> LDA:
         check_shape("alpha", self.alpha, corpus.num_documents, self.num_topics, "documents by topics")

@@ -54,7 +54,7 @@ class Row:
 
         def watched_step(algorithm, key, state, data, **options):
             new, info = step(algorithm, key, state, data, **options)
-            self.state_types.append(jax.tree.map(lambda x: str(jax.typeof(x)), (state, new)))
+            self.state_types.append([jax.tree.flatten(jax.tree.map(jax.typeof, s)) for s in (state, new)])
             return new, info
 
         def fit(key, changes, algorithm, data):

@@ -1,0 +1,189 @@
+"""Online EM: a running average of mini-batches' statistics, with an M-step after each.
+
+Around variational EM this is Hoffman, Blei, Wang and Paisley (2013), "Stochastic variational inference".
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.em import EM, expect
+from jaxtopics.algorithms.sweep import Statistics
+from jaxtopics.data.blocks import PADDING, Blocks, Packed, Shard, Tier
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.kernels.rows import TINY
+from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
+
+
+@pytree
+class PowerDecay:
+    """The schedule (offset + t)^(−power) for update t = 1, 2, … It converges for ½ < power ≤ 1."""
+
+    offset: Any = 1.0
+    power: Any = 0.6
+
+    def __call__(self, count: Scalar) -> Scalar:
+        return (self.offset + count + 1) ** -self.power
+
+
+class State(NamedTuple):
+    parameters: Tree
+    statistics: Statistics  # the running average, at the size of the whole corpus
+    count: Int[Array, ""]  # updates so far
+
+
+@pytree
+class Online(Algorithm):
+    """s ← (1 − ρ) s + ρ · (the mini-batch's statistics, scaled to the corpus), then the M-step on s.
+
+    A `step` is one pass over the data in mini-batches. `update` takes one mini-batch from the caller.
+
+    Args:
+        em: The batch algorithm.
+        step_size: ρ: a number, or a function of the number of updates so far, such as an Optax schedule.
+        batch_size: Roughly how many documents a mini-batch of `step` has. They come in whole blocks.
+        num_batches: The mini-batches in a pass, in place of `batch_size`.
+    """
+
+    em: EM
+    step_size: Callable[[Scalar], ArrayLike] | ArrayLike = dataclasses.field(default_factory=PowerDecay)
+    batch_size: int = static(default=256)
+    num_batches: int | None = static(default=None)
+
+    objective = "mini-batch estimate of the objective"
+    tolerance = 5e-4
+
+    def __post_init__(self) -> None:
+        if min(self.batch_size, 1 if self.num_batches is None else self.num_batches) < 1:
+            raise InputError(
+                f"batch_size is {self.batch_size} and num_batches {self.num_batches}; expected at least 1."
+            )
+        if callable(self.step_size) and jax.tree_util.all_leaves([self.step_size]):
+            vars(self)["step_size"] = jax.tree_util.Partial(self.step_size)
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return (Phase(50, converges=True),)
+
+    @property
+    def width(self) -> int:
+        return self.em.width
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        num_batches = self.num_batches or -(-corpus.num_documents // self.batch_size)
+        return dataclasses.replace(self, em=self.em.adapt(corpus, has_topics), num_batches=num_batches)
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        """The first state. It needs only `data.totals`: the corpus's size and its words' counts, or estimates."""
+        return State(*run.call(_start, self.em, key, data.totals, topics), np.int32(0))  # type: ignore[call-arg]
+
+    def update(
+        self, state: State, batch: Packed, num_documents: ArrayLike, *, run: Runner = IN_PLACE
+    ) -> tuple[State, Info]:
+        """Learn from one mini-batch, which stands for a corpus of `num_documents`."""
+        results = run.map(expect, [Job((self.em, state.parameters), fold) for fold in batch.folds])
+        state, score = self._learn(state, results, (num_documents, batch.num_documents), run)
+        return state, run.call(_report_batch, score, num_documents, batch.totals)
+
+    def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
+        tiers = [tier for fold in data.folds for tier in fold[0]]
+        rows = sum(tier.blocks.documents.size for tier in tiers)
+        count = min(self.num_batches or -(-rows // self.batch_size), max(len(t.blocks.words) for t in tiers))
+
+        def turn(state: State, index: Any) -> tuple[State, Scalar]:
+            shared = self.em, state.parameters, _Batch(index, count)
+            results = run.map(_expect_batch, [Job(shared, fold) for fold in data.folds])
+            return self._learn(state, results, (count, 1), run)
+
+        indices = np.arange(count, dtype=np.int32)
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, data))):
+            state, scores = jax.lax.scan(turn, state, indices)
+            return state, _report_pass(scores.mean(), data.totals)
+        total = 0.0
+        for index in indices:
+            state, score = turn(state, index)
+            total = run.call(add, [total, score])
+        return state, run.call(_report_pass, total / count, data.totals)
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> Tree:
+        return run.call(type(self.em).conclude, self.em, state.parameters)
+
+    def _learn(
+        self, state: State, results: list[tuple[Statistics, Tree]], sizes: tuple[Any, Any], run: Runner
+    ) -> tuple[State, Scalar]:
+        # The schedule runs outside the compiled parts, so that another one compiles nothing.
+        count = state.count.astype(float_type())
+        size = self.step_size(count) if callable(self.step_size) else self.step_size
+        if isinstance(size, jax.Array):
+            size = size.astype(float_type())
+        else:
+            size = np.asarray(size, float_type())
+            if not 0 <= size <= 1:
+                raise InputError(f"The step size is {size:g}; expected a number from 0 to 1.")
+        batch = [statistics for statistics, _ in results]
+        parameters, statistics, score = run.call(_blend, self.em, *state[:2], batch, size, sizes)
+        return State(parameters, statistics, state.count + 1), score
+
+
+@pytree
+class _Batch:
+    """Every `count`-th block, from `index` on."""
+
+    index: Int[Array, ""]
+    count: int = static()
+
+    def of(self, tier: Tier) -> Tier:
+        total = len(tier.blocks.words)
+        size = -(-total // self.count)
+        launch = min(size, tier.launch)
+        positions = self.index + self.count * jnp.arange(-(-size // launch) * launch, dtype=jnp.int32)
+        blocks = (
+            jnp.asarray(values).at[positions].get(mode="fill", fill_value=fill)
+            for values, fill in zip(tier.blocks, (0, 0, PADDING), strict=True)
+        )
+        used = None if tier.used is None else -((self.index - tier.used) // self.count)
+        return Tier(Blocks(*blocks), used, launch)
+
+
+def _expect_batch(shared: tuple[EM, Tree, _Batch], shard: Shard, _: None) -> tuple[Statistics, Tree]:
+    em, parameters, batch = shared
+    return expect((em, parameters), tuple(map(batch.of, shard)), None)
+
+
+def _start(em: EM, key: Key, data: Packed, topics: Array | None) -> tuple[Tree, Statistics]:
+    """The average starts at zero, but for any counts that the parameters hold."""
+    parameters = em.start(key, data, topics)
+    ids = jnp.zeros((1, 1, 1), jnp.int32)
+    shapes = jax.eval_shape(expect, (em, parameters), (Tier(Blocks(ids, ids.astype(float), ids[0])),), None)[
+        0
+    ]
+    zeros = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
+    return parameters, dataclasses.replace(zeros, by_word=getattr(parameters, "by_word", zeros.by_word))
+
+
+def _blend(
+    em: EM, parameters: Tree, old: Statistics, batch: list[Statistics], size: Array, sizes: tuple[Any, Any]
+) -> tuple[Tree, Statistics, Scalar]:
+    size, corpus, part = (jnp.asarray(value, old.by_word.dtype) for value in (size, *sizes))
+    new = jax.tree.map(lambda values: values * (corpus / part), add(batch))
+    average = jax.tree.map(lambda before, after: (1 - size) * before + size * after, old, new)
+    return em.maximize(parameters, average), average, em.score(parameters, new)
+
+
+def _report_pass(score: Scalar, data: Packed) -> Info:
+    return Info(score / data.num_tokens)
+
+
+def _report_batch(score: Scalar, num_documents: ArrayLike, batch: Packed) -> Info:
+    scale = jnp.asarray(num_documents, score.dtype) / batch.num_documents
+    return Info(score / (scale * batch.num_tokens + TINY))
