@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxtopics import evaluation
 from jaxtopics.api import archive
 from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.data.sequences import Sequences
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
 from jaxtopics.fitting.backend import compiled
 from jaxtopics.fitting.driver import History
 from jaxtopics.models.base import Model, check_count
-from jaxtopics.types import Tree
+from jaxtopics.types import InputError, Tree
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -132,15 +136,31 @@ class Fitted:
         vocabulary = self.vocabulary
         return top if vocabulary is None else [[vocabulary[word] for word in row] for row in top]
 
-    def encode(self, documents: Any) -> Corpus:
+    def encode(self, documents: Any, *, keep_order: bool = False) -> Corpus:
         """Documents in this model's columns. Words outside its vocabulary are dropped, and counted in `unseen`."""
         return as_corpus(
             documents,
             vocabulary=self.vocabulary,
             tokenizer=self.tokenizer,
             num_words=self.num_words,
-            keep_order=self.model.keep_order,
+            keep_order=keep_order or self.model.keep_order,
         )
+
+    def tokens(self, documents: Any) -> list[list[str]] | list[list[int]]:
+        """Each document's words that the vocabulary keeps, in order. Counts have none, so theirs go by column."""
+        sequences = self._ordered(documents)[1]
+        words = (
+            sequences.words if self.vocabulary is None else np.array(self.vocabulary, object)[sequences.words]
+        )
+        return [part.tolist() for part in by_document(words, sequences.offsets)]
+
+    def _ordered(self, documents: Any) -> tuple[Corpus, Sequences]:
+        documents = list(documents) if isinstance(documents, Iterator) else documents
+        try:
+            corpus = self.encode(documents, keep_order=True)
+        except InputError:  # counts; any other fault is raised again here
+            corpus = self.encode(documents)
+        return corpus, corpus.sequences or _in_column_order(corpus)
 
     def transform(self, documents: Any, **known: Any) -> Float[np.ndarray, "D K"]:
         """Each document's topic proportions. They depend on no other document; an empty one gets the prior mean."""
@@ -158,6 +178,31 @@ class Fitted:
         """Held-out perplexity: infer from a random half of each document's tokens, and predict the rest."""
         return self.held_out(documents, seed=seed, **known).perplexity
 
+    def log_likelihood(self, documents: Any) -> Float[np.ndarray, " D"]:
+        """The marginal log p(words) of each document, as a sequence. It is exact where a closed form exists."""
+        raise InputError(f"{type(self.model).__name__} has no marginal likelihood; use `perplexity`.")
+
+    def coherence(self, documents: Any, measure: Any = "npmi", **options: Any) -> Float[np.ndarray, " K"]:
+        """Each topic's coherence in these documents. See `evaluation.coherence`."""
+        return evaluation.coherence(
+            self.topics, documents, measure, vocabulary=self.vocabulary, tokenizer=self.tokenizer, **options
+        )
+
+    def diversity(self, top: int = 25) -> float:
+        """The share of distinct words among the topics' top words."""
+        return evaluation.diversity(self.topics, top)
+
+    def exclusivity(self, top: int = 10) -> Float[np.ndarray, " K"]:
+        """How much of its top words' probability each topic has to itself."""
+        return evaluation.exclusivity(self.topics, top)
+
+    def stability(self, others: Fitted | Iterable[Fitted], **options: Any) -> evaluation.Stability:
+        """How well these topics agree with those of other fits, matched one to one."""
+        fits = [self, others] if isinstance(others, Fitted) else [self, *others]
+        if len({each.vocabulary for each in fits} - {None}) > 1:
+            raise InputError("The fits have different vocabularies. Fit them all on one Corpus.")
+        return evaluation.stability([each.topics for each in fits], **options)
+
     def sample(self, num_documents: int, length: ArrayLike, *, seed: int = 0) -> Any:
         """A corpus from the fitted generative process, with its hidden truth."""
         return self.model.sample(jax.random.key(seed), self.parameters, num_documents, length)
@@ -168,6 +213,21 @@ class Fitted:
 
 
 jax.tree_util.register_pytree_node_class(Fitted)
+
+
+def by_document(values: np.ndarray, offsets: Int[np.ndarray, " D+1"]) -> list[np.ndarray]:
+    """An array over all tokens, cut into one for each document."""
+    return [values[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def _in_column_order(corpus: Corpus) -> Sequences:
+    if np.any(corpus.counts.data % 1):
+        raise InputError(
+            "The counts are fractional, so they have no single tokens. Pass whole counts or texts."
+        )
+    words = np.repeat(corpus.counts.indices, corpus.counts.data.astype(np.int64))
+    offsets = np.concatenate([[0], np.cumsum(corpus.lengths)]).astype(np.int64)
+    return Sequences(words, offsets, np.zeros(len(words), bool))
 
 
 def load(path: str | os.PathLike[str]) -> Fitted:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt64
+from jaxtyping import Array, Bool, Float, UInt64
 from scipy import sparse
 
 from jaxtopics.data.blocks import Blocks
-from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.evaluation.columns import in_columns_of
 from jaxtopics.fitting.inference import map_documents
-from jaxtopics.models.base import Model, as_prior, check_shape
+from jaxtopics.models.base import Model, as_prior, check_count, check_shape
 from jaxtopics.models.lda import LDA
 from jaxtopics.random.arguments import as_topics
 from jaxtopics.types import InputError, Tree, float_type
@@ -38,6 +41,7 @@ def halve(counts: sparse.csr_array, seed: int = 0) -> tuple[sparse.csr_array, sp
 
     The coins are a hash of the document, so its split depends on neither its place nor the other documents.
     """
+    check_count("seed", seed, least=0)
     whole = np.floor(counts.data).astype(np.uint64)
     entries = _mix(_mix(counts.indices.astype(np.uint64)) + whole)
     totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])[counts.indptr]
@@ -52,6 +56,21 @@ def halve(counts: sparse.csr_array, seed: int = 0) -> tuple[sparse.csr_array, sp
     observed.eliminate_zeros()
     held_out.eliminate_zeros()
     return observed, held_out
+
+
+def halve_tokens(corpus: Corpus, seed: int = 0) -> Bool[np.ndarray, " T"]:
+    """Which ordered tokens are observed. The rest are the words that `halve` holds out, at random places."""
+    assert corpus.sequences is not None
+    words, offsets = corpus.sequences.words, corpus.sequences.offsets
+    _, held_out = halve(corpus.counts, seed)
+    _check_held_out(held_out)
+    documents = np.repeat(np.arange(len(corpus)), np.diff(offsets))
+    places = (np.arange(len(words)) - offsets[documents]).astype(np.uint64)
+    cells = documents * corpus.num_words + words
+    order = np.lexsort((_mix(_mix(words.astype(np.uint64) + np.uint64(seed)) + places), cells))
+    ranks = np.empty_like(order)  # among the document's tokens of the same word
+    ranks[order] = np.arange(len(order)) - cells[order].searchsorted(cells[order])
+    return ranks >= held_out[documents, words]
 
 
 def infer_proportions(
@@ -70,8 +89,7 @@ def complete(
 ) -> HeldOut:
     """Score any model of bags of words."""
     observed, held_out = halve(corpus.counts, seed)
-    if not held_out.nnz:
-        raise InputError("The documents have too few known words to hold any out. Pass more documents.")
+    _check_held_out(held_out)
     proportions = infer_proportions(model, parameters, table, observed, inputs)
     scores = map_documents(_score, (model, parameters), table, held_out, proportions)
     return HeldOut(scores.sum(dtype=np.float64), held_out.data.sum(dtype=np.float64), unseen_share(corpus))
@@ -82,14 +100,22 @@ def unseen_share(corpus: Corpus) -> float:
     return float(unseen / max(unseen + corpus.num_tokens, 1))
 
 
-def perplexity(topics: Any, documents: Any, *, alpha: Any = None, seed: int = 0) -> float:
+def perplexity(
+    topics: Any,
+    documents: Any,
+    *,
+    alpha: Any = None,
+    seed: int = 0,
+    vocabulary: Iterable[str] | None = None,
+    tokenizer: Tokenizer | None = None,
+) -> float:
     """The document-completion perplexity of a (K, V) topic matrix from any tool.
 
     Without `alpha`, it is the best over a few symmetric priors, so that no tool is hurt by the choice.
     """
     topics = np.asarray(as_topics(topics), float_type())
     topics = topics / topics.sum(1, keepdims=True)
-    corpus = as_corpus(documents, num_words=topics.shape[1])
+    corpus = in_columns_of(topics, documents, vocabulary, tokenizer)
     model, table = LDA(len(topics)), jax.device_put(topics.T)
 
     def at(alpha: Any) -> float:
@@ -98,6 +124,11 @@ def perplexity(topics: Any, documents: Any, *, alpha: Any = None, seed: int = 0)
         return complete(model, None, table, corpus, priors, seed).perplexity
 
     return min(map(at, ALPHAS if alpha is None else [alpha]))
+
+
+def _check_held_out(held_out: sparse.csr_array) -> None:
+    if not held_out.nnz:
+        raise InputError("The documents have too few known words to hold any out. Pass more documents.")
 
 
 def _infer(shared: tuple[Model, Tree], rows: Array, block: Blocks, inputs: Tree) -> Array:

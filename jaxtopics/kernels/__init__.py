@@ -1,7 +1,9 @@
 """Pure functions on arrays, ready for `jit`, `vmap` and `grad`."""
 
 from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.markov import forward, forward_backward, viterbi
 from jaxtopics.kernels.maximize import expected_counts, m_step, update_alpha, update_eta
+from jaxtopics.kernels.mode import posterior_mode
 from jaxtopics.kernels.variational import EStep, document_elbo, e_step, update_gamma, update_phi
 
 __all__ = [
@@ -10,9 +12,13 @@ __all__ = [
     "e_step",
     "expected_counts",
     "fold_in",
+    "forward",
+    "forward_backward",
     "m_step",
+    "posterior_mode",
     "update_alpha",
     "update_eta",
     "update_gamma",
     "update_phi",
+    "viterbi",
 ]

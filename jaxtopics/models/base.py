@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels.rows import over_topics
+from jaxtopics.random import SampledCorpus, count_tokens, sample_words
 from jaxtopics.types import InputError, Key, Tree, float_type
 
 
@@ -77,13 +78,28 @@ class Model:
         raise NotImplementedError
 
 
+def sample_given(
+    key: Key,
+    topics: Float[Array, "K V"],
+    assignments: Int[np.ndarray, " T"],
+    lengths: Int[np.ndarray, " D"],
+    proportions: Float[np.ndarray, "D K"] | None = None,
+) -> SampledCorpus:
+    """The last step of a generative process: a word for each token, from the topic that it was assigned."""
+    words, offsets = sample_words(key, topics, assignments), np.concatenate([[0], np.cumsum(lengths)])
+    counts = count_tokens(words, lengths, topics.shape[1])
+    return SampledCorpus(counts, np.asarray(topics), proportions, words, assignments, offsets)
+
+
 def check_count(name: str, value: Any, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} is {value!r}; expected a whole number, at least {least}.")
 
 
-def as_prior(name: str, value: Any, *, allow_zero: bool = False) -> Any:
-    """A checked array. None stays None, and a traced value is taken on trust."""
+def as_prior(name: str, value: Any, *, allow_zero: bool = False, required: bool = False) -> Any:
+    """A checked array. None stays None unless one is `required`, and a traced value is taken on trust."""
+    if value is None and required:
+        raise InputError(f"{name} is None, but this model cannot learn it; expected a number or an array.")
     if value is None or isinstance(value, jax.core.Tracer):
         return value
     try:

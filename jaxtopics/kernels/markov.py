@@ -1,0 +1,122 @@
+"""Inference in hidden Markov models: Rabiner (1989), "A tutorial on hidden Markov models".
+
+Time is the first axis of `likelihood`, which holds p(w_t | state k). An optional second axis holds lanes that
+run side by side. Where `starts` is true a new sequence begins, so a lane may hold many end to end.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from jaxtopics.kernels.rows import EXACT, TINY, sum_last
+from jaxtopics.types import InputError
+
+
+class Smoothed(NamedTuple):
+    posteriors: Float[Array, "T *L K"]  # p(z_t | the whole sequence)
+    transition_counts: Float[Array, "K K"]  # Σ_t p(z_{t−1} = j, z_t = k | the whole sequence)
+    log_evidence: Float[Array, "T *L"]  # log p(w_t | the words before); a sequence's add up to log p(words)
+
+
+def forward(
+    initial: Float[ArrayLike, " K"],
+    transitions: Float[ArrayLike, "K K"],
+    likelihood: Float[ArrayLike, "T *L K"],
+    starts: Bool[ArrayLike, "T *L"] | None = None,
+) -> tuple[Float[Array, "T *L K"], Float[Array, "T *L"]]:
+    """f_t = p(z_t | words to t) ∝ (f_{t−1} A) · likelihood_t, and the log of each normaliser.
+
+    Normalising at every step keeps sequences of any length stable. A word that no reachable state can emit
+    has log evidence −∞, and is passed over.
+    """
+    initial, transitions, likelihood, starts = _arguments(initial, transitions, likelihood, starts)
+
+    def step(before: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        emitted, start = token
+        predicted = jnp.where(start[..., None], initial, jnp.matmul(before, transitions, precision=EXACT))
+        joint = predicted * emitted
+        evidence = sum_last(joint)
+        impossible = evidence[..., None] == 0
+        filtered = jnp.where(impossible, predicted, joint / jnp.where(impossible, 1, evidence[..., None]))
+        return filtered, (filtered, evidence)
+
+    _, (filtered, evidence) = jax.lax.scan(step, 0 * likelihood[0], (likelihood, starts))
+    return filtered, jnp.log(evidence)
+
+
+def forward_backward(
+    initial: Float[ArrayLike, " K"],
+    transitions: Float[ArrayLike, "K K"],
+    likelihood: Float[ArrayLike, "T *L K"],
+    starts: Bool[ArrayLike, "T *L"] | None = None,
+) -> Smoothed:
+    """γ_t = f_t · A r_{t+1}, where r_{t+1} = γ_{t+1} / (f_t A). Unlike a backward message, r cannot overflow."""
+    initial, transitions, likelihood, starts = _arguments(initial, transitions, likelihood, starts)
+    filtered, log_evidence = forward(initial, transitions, likelihood, starts)
+    ends = jnp.roll(starts, -1, 0)
+
+    def step(after: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        own, end = token
+        ratio = jnp.where(end[..., None], 0, after / (jnp.matmul(own, transitions, precision=EXACT) + TINY))
+        posterior = own * jnp.where(end[..., None], 1, jnp.matmul(ratio, transitions.T, precision=EXACT))
+        posterior /= sum_last(posterior)[..., None]  # or rounding would build up along the sequence
+        return posterior, (posterior, ratio)
+
+    _, (posteriors, ratios) = jax.lax.scan(step, 0 * filtered[0], (filtered, ends), reverse=True)
+    size = len(transitions)
+    pairs = jnp.matmul(filtered.reshape(-1, size).T, ratios.reshape(-1, size), precision=EXACT)
+    return Smoothed(posteriors, transitions * pairs, log_evidence)
+
+
+def viterbi(
+    initial: Float[ArrayLike, " K"],
+    transitions: Float[ArrayLike, "K K"],
+    likelihood: Float[ArrayLike, "T *L K"],
+    starts: Bool[ArrayLike, "T *L"] | None = None,
+) -> Int[Array, "T *L"]:
+    """The likeliest sequence of states, by δ_tk = max_j (δ_{t−1,j} + log A_jk) + log likelihood_tk."""
+    initial, transitions, likelihood, starts = _arguments(initial, transitions, likelihood, starts)
+    log_initial, logs = jnp.log(initial), jnp.log(transitions)
+
+    def advance(before: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
+        emitted, start = token
+        steps = before[..., None] + jnp.broadcast_to(logs, (*before.shape, len(logs)))
+        predicted = jnp.where(start[..., None], log_initial, steps.max(-2))
+        scores = predicted + jnp.log(emitted)
+        scores = jnp.where(jnp.isneginf(scores).all(-1, keepdims=True), predicted, scores)
+        scores -= scores.max(-1, keepdims=True)  # a running total would lose its digits
+        return scores, scores
+
+    def retrace(after: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
+        scores, end = token
+        state = jax.lax.argmax(scores + jnp.where(end[..., None], 0, logs.T[after]), end.ndim, jnp.int32)
+        return state, state
+
+    _, scores = jax.lax.scan(advance, 0 * likelihood[0], (likelihood, starts))
+    last = jnp.zeros_like(likelihood[0, ..., 0], jnp.int32)
+    return jax.lax.scan(retrace, last, (scores, jnp.roll(starts, -1, 0)), reverse=True)[1]
+
+
+def _arguments(
+    initial: ArrayLike, transitions: ArrayLike, likelihood: ArrayLike, starts: ArrayLike | None
+) -> tuple[Array, Array, Array, Array]:
+    """Checked arrays. `initial` gets the shape of one step, and every lane starts at its first token."""
+    likelihood = jnp.asarray(likelihood)
+    likelihood = likelihood if jnp.issubdtype(likelihood.dtype, jnp.floating) else likelihood.astype(float)
+    initial, transitions = jnp.asarray(initial, likelihood.dtype), jnp.asarray(transitions, likelihood.dtype)
+    states = likelihood.shape[-1:]
+    if (
+        likelihood.ndim < 2
+        or not len(likelihood)
+        or (initial.shape[-1:], transitions.shape) != (states, states * 2)
+    ):
+        raise InputError(
+            f"initial has shape {initial.shape}, transitions {transitions.shape} and likelihood "
+            f"{likelihood.shape}; expected (K,), (K, K) and (tokens, K) or (tokens, lanes, K)."
+        )
+    starts = jnp.broadcast_to(jnp.asarray(False if starts is None else starts, bool), likelihood.shape[:-1])
+    return jnp.broadcast_to(initial, likelihood.shape[1:]), transitions, likelihood, starts.at[0].set(True)

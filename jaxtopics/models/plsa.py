@@ -1,0 +1,220 @@
+"""Probabilistic latent semantic analysis: Hofmann (1999), "Probabilistic latent semantic indexing"."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxtopics.algorithms.admixture import random_counts
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Phase, Runner
+from jaxtopics.algorithms.em import EM, State
+from jaxtopics.algorithms.sweep import Statistics, Visit
+from jaxtopics.data.blocks import Blocks, Packed
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.kernels.maximize import m_step
+from jaxtopics.kernels.mode import log_prior, posterior_mode, truncate
+from jaxtopics.kernels.rows import first_rows, normalize, over_slots, over_topics, pool
+from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
+from jaxtopics.random import SampledCorpus, document_lengths, host_generator, sample_words
+from jaxtopics.types import Key, Scalar, pytree, static
+
+FOLD_IN_STEPS = 60
+DENSE_STEPS = 20  # before negative smoothing begins, which would otherwise prune a random start
+BACKGROUND = 1e-6  # the uniform distribution's weight in predictions, since an estimate may hold exact zeros
+LEAST_EVIDENCE = 1e-20
+
+
+class Factors(NamedTuple):
+    topics: Float[Array, "K V"]
+    proportions: Float[Array, "D K"]  # of the training documents
+    document_weights: Float[Array, " D"]  # p(d), each one's share of the tokens
+    sizes: Float[Array, " K"]
+
+
+@pytree
+class PLSA(Model):
+    """Pick a training document d ~ p(d); for each token z ~ θ_d and w ~ β_z. θ and β are point estimates.
+
+    With Dirichlet priors they are posterior modes, ∝ max(n + prior − 1, 0). At 1 that is maximum likelihood,
+    and below 1 it gives exact zeros.
+
+    Args:
+        num_topics: K.
+        alpha: The prior on each θ_d: a number or (K,).
+        eta: The prior on each β_k: a number, (V,) or (K, V).
+    """
+
+    num_topics: int = static()
+    alpha: Float[ArrayLike, "*#K"] = 1.0
+    eta: Float[ArrayLike, "*#K #V"] = 1.0
+
+    Parameters = Factors
+
+    def __post_init__(self) -> None:
+        check_count("num_topics", self.num_topics)
+        for name in ("alpha", "eta"):
+            vars(self)[name] = as_prior(name, getattr(self, name), required=True)
+
+    def methods(self) -> dict[str, Callable[..., Algorithm]]:
+        known = [prior for prior in (self.alpha, self.eta) if not isinstance(prior, jax.core.Tracer)]
+        sparse = any(np.min(prior) < 1 for prior in known)
+        return {"em": partial(PLSAEM, self, dense_steps=DENSE_STEPS if sparse else 0)}
+
+    def bind(self, corpus: Corpus) -> PLSA:
+        check_shape("alpha", self.alpha, 1, self.num_topics, "the topics")
+        check_shape("eta", self.eta, self.num_topics, corpus.num_words, "topics by words")
+        return self
+
+    def infer(
+        self, parameters: Factors, rows: Float[Array, "R S K"], block: Blocks, inputs: None
+    ) -> Float[Array, "R K"]:
+        """Folding in: EM on θ alone."""
+
+        def update(step: Array, theta: Array) -> Array:
+            return self.update(rows, block, theta, step >= DENSE_STEPS)[0]
+
+        return jax.lax.fori_loop(0, FOLD_IN_STEPS, update, 0 * rows[:, 0] + 1 / self.num_topics)
+
+    def update(
+        self, rows: Float[Array, "R S K"], block: Blocks, theta: Float[Array, "R K"], prune: ArrayLike
+    ) -> tuple[Float[Array, "R K"], Float[Array, "R S"]]:
+        """The next θ, and p(w | d) under this one. A document with no usable word gets the prior mean."""
+        evidence = over_topics(rows, theta) + LEAST_EVIDENCE
+        counts = pool(theta * over_slots(rows, block.counts / evidence), block.documents)
+        prior = jnp.broadcast_to(jnp.asarray(self.alpha, theta.dtype), theta.shape)
+        mode = posterior_mode(counts, _pseudo_counts(prior, prune))
+        return jnp.where(counts.sum(1, keepdims=True) == 0, normalize(prior), mode), evidence
+
+    def log_predictive(
+        self,
+        parameters: Factors,
+        rows: Float[Array, "R S K"],
+        block: Blocks,
+        proportions: Float[Array, "R K"],
+    ) -> Float[Array, "R S"]:
+        return jnp.log(with_background(over_topics(rows, proportions), parameters.topics.shape[1]))
+
+    def sample(self, key: Key, parameters: Factors, num_documents: int, length: ArrayLike) -> SampledCorpus:
+        for_documents, for_topics, for_words = jax.random.split(key, 3)
+        lengths = document_lengths(length, num_documents)
+        weights = np.asarray(parameters.document_weights, float)
+        chosen = host_generator(for_documents).choice(len(weights), num_documents, p=weights / weights.sum())
+        proportions = np.asarray(parameters.proportions)[chosen]
+        distinct, rows = np.unique(chosen, return_index=True)
+        owners = np.repeat(distinct.searchsorted(chosen), lengths)
+        assignments = sample_words(for_topics, proportions[rows], owners)
+        return sample_given(for_words, parameters.topics, assignments, lengths, proportions)
+
+
+class _Topics(NamedTuple):
+    by_word: Float[Array, "V K"]  # β, transposed
+    sizes: Float[Array, " K"]
+    prune: Array  # whether negative smoothing has begun
+
+
+class _Documents(NamedTuple):
+    theta: Float[Array, "*B R K"]
+    lengths: Float[Array, "*B R"]  # of the row alone
+    documents: Int[Array, "*B R"]  # counted from 1, so that the zeros of an unused block are no document
+
+
+@pytree
+class PLSAEM(EM):
+    """EM with a few updates of θ for each of β, since those cost little once a block is gathered."""
+
+    model: PLSA
+    inner_steps: int = static(default=2)
+    dense_steps: int = static(default=0)
+    num_documents: int | None = static(default=None)  # if unknown, the result has rows of zeros to spare
+
+    objective = "log posterior"
+    tolerance = 2e-5
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        main = Phase(300, converges=True)
+        return (Phase(self.dense_steps), main) if self.dense_steps else (main,)
+
+    @property
+    def width(self) -> int:
+        return self.model.num_topics
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        return dataclasses.replace(self, num_documents=corpus.num_documents)
+
+    def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> _Topics:
+        counts = random_counts(key, data.word_counts, self.width).T if topics is None else topics
+        sizes = jnp.full(self.width, data.num_tokens / self.width)
+        return _Topics(m_step(counts).T.astype(sizes.dtype), sizes, jnp.bool_(not self.dense_steps))
+
+    def start_local(self, parameters: _Topics, block: Blocks) -> _Documents:
+        theta = jnp.full((len(block.counts), self.width), 1 / self.width, block.counts.dtype)
+        return _Documents(theta, block.counts.sum(1), block.documents + 1)
+
+    def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
+        return state._replace(parameters=state.parameters._replace(prune=np.True_))
+
+    def table(self, parameters: _Topics) -> Float[Array, "V K"]:
+        return parameters.by_word
+
+    def visit(
+        self, parameters: _Topics, rows: Float[Array, "R S K"], block: Blocks, local: _Documents | None
+    ) -> Visit:
+        update = partial(self.model.update, rows, block, prune=parameters.prune)
+        if local is None:
+            theta = self.model.infer(parameters, rows, block, None)  # type: ignore[arg-type]
+        else:
+            theta = local.theta
+            for _ in range(self.inner_steps - 1):
+                theta, _ = update(theta)
+        following, evidence = update(theta)
+        present = first_rows(block.documents)[:, None]
+        prior = log_prior(jnp.where(present, theta, 0), _pseudo_counts(self.model.alpha, parameters.prune))
+        return Visit(
+            rows * theta[:, None, :] * (block.counts / evidence)[..., None],
+            (block.counts * jnp.log(evidence)).sum() + prior,
+            local=None if local is None else local._replace(theta=following),
+        )
+
+    def maximize(self, parameters: _Topics, statistics: Statistics) -> _Topics:
+        counts = statistics.by_word
+        kept = truncate(counts, self._eta(parameters))  # by word, so that every word keeps a topic
+        kept = jnp.where(kept.sum(0, keepdims=True) == 0, counts, kept)
+        totals = kept.sum(0, keepdims=True)
+        by_word = jnp.where(totals == 0, 1 / len(kept), kept / jnp.where(totals == 0, 1, totals))
+        return _Topics(by_word, counts.sum(0), parameters.prune)
+
+    def score(self, parameters: _Topics, statistics: Statistics) -> Scalar:
+        return statistics.objective + log_prior(parameters.by_word, self._eta(parameters))
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> Factors:
+        return run.call(type(self).gather_factors, self, state)
+
+    def gather_factors(self, state: State) -> Factors:
+        tiers = jax.tree.leaves(state.locals, is_leaf=lambda node: isinstance(node, _Documents))
+        theta = jnp.concatenate([tier.theta.reshape(-1, self.width) for tier in tiers])
+        lengths = jnp.concatenate([tier.lengths.ravel() for tier in tiers])
+        documents = jnp.concatenate([tier.documents.ravel() for tier in tiers])
+        size = (self.num_documents or len(documents)) + 1
+        proportions = jnp.zeros((size, self.width), theta.dtype).at[documents].max(theta)[1:]
+        weights = normalize(jnp.zeros(size, theta.dtype).at[documents].add(lengths)[1:])
+        return Factors(state.parameters.by_word.T, proportions, weights, state.parameters.sizes)
+
+    def _eta(self, parameters: _Topics) -> Float[Array, "#V #K"]:
+        return _pseudo_counts(jnp.atleast_2d(self.model.eta).T, parameters.prune)
+
+
+def with_background(probabilities: ArrayLike, num_words: int) -> ArrayLike:
+    """Word probabilities mixed with a trace of the uniform distribution."""
+    return (1 - BACKGROUND) * probabilities + BACKGROUND / num_words
+
+
+def _pseudo_counts(prior: ArrayLike, prune: ArrayLike) -> Array:
+    return jnp.where(prune, prior - 1, jnp.maximum(prior - 1, 0))
