@@ -1,0 +1,304 @@
+"""Cross-fitted EM for ATAM.
+
+Counts have a column for each of the W sources of `kernels.ailments`. They have a row for each word as a
+general word, then for each word that can be a symptom, each that can be a treatment, and one spare.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import block_diag
+from jaxtyping import Array, ArrayLike, Float, Int
+from scipy import sparse
+
+from jaxtopics.algorithms.base import IN_PLACE, Info, Runner, add
+from jaxtopics.algorithms.crossfit import EXPLORE, FINISH, SETTLE, Common, CrossFittedEM, State
+from jaxtopics.algorithms.sweep import Visit
+from jaxtopics.data.aspects import NUM_ASPECTS, SYMPTOM, TREATMENT, Pattern, mark, marked_words
+from jaxtopics.data.blocks import Blocks, Packed
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.packing import Layout
+from jaxtopics.kernels import ailments as kernel
+from jaxtopics.kernels.ailments import Evidence, Mixing
+from jaxtopics.kernels.expected_priors import match_entropy
+from jaxtopics.kernels.maximize import exposure, tables, update_prior
+from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.rows import EXACT, TINY, first_rows, normalize, sum_first
+from jaxtopics.types import Key, Scalar, float_type, pytree, static
+
+TRACE = 1e-6  # of a token, which keeps q(a) in the counts of a message that has no ailment words
+
+
+class AilmentParameters(NamedTuple):
+    """What a fit of ATAM ends with. The aspects are in the order general, symptom, treatment."""
+
+    topics: Float[Array, "K V"]
+    ailments: Float[Array, "A 3 V"]  # an aspect that no phrase gives has a row of zeros
+    background: Float[Array, "3 V"]
+    alpha: Float[Array, "A K"]
+    weights: Float[Array, " A"]
+    gamma: Float[Array, " 2"]
+    foreground: Scalar
+    eta: Scalar
+    sizes: Float[Array, " K"]  # each topic's expected number of training tokens
+    ailment_sizes: Float[Array, "A 3"]  # the same, with those of its reference
+    aspect_shares: Float[Array, " 3"]  # of the training tokens
+
+    @property
+    def mixing(self) -> Mixing:
+        return Mixing(self.alpha, self.weights, self.gamma, self.foreground)
+
+
+class Totals(NamedTuple):
+    tokens: Scalar
+    messages: Float[Array, " A"]
+    tables: Float[Array, "A K"]
+    exposure: Float[Array, " A"]
+    switch_tables: Float[Array, " 2"]
+    switch_exposure: Scalar
+
+
+@pytree
+class AilmentEM(CrossFittedEM):
+    """Explore with surplus ailments and topics, join them, then learn each ailment's α.
+
+    `Common.alpha` holds a whole `Mixing`. A prior that is None is learned.
+    """
+
+    num_ailments: int = static(default=1)
+    patterns: tuple[Pattern, ...] = static(default=(), repr=False)
+    references: Float[ArrayLike, "references 3V"] | None = None  # prior counts of the first ailments
+    alpha: Float[ArrayLike, "*#A #K"] | None = None
+    gamma: Float[ArrayLike, " 2"] | None = None
+    foreground: ArrayLike | None = None
+    weight_prior: ArrayLike = 1.0
+    learns_eta: bool = static(default=True)
+    ailment_surplus: float = static(default=0.5)
+    start_gamma: Any = (1.0, 1.0)
+    start_foreground: ArrayLike = 0.5
+    warm: ArrayLike = 10.0
+    growth: ArrayLike = 1.2
+    topic_push: ArrayLike = 1.0
+    pooling: ArrayLike = 1.0
+    softness: ArrayLike = 1.0
+    last_softness: ArrayLike = 1.0
+
+    tolerance = 3e-4
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """How many topics and ailments to explore with. Those with priors of their own have no surplus."""
+        num_topics, free = self.priors.num_topics, self.num_ailments - self._num_references
+        if np.ndim(self.alpha):
+            return num_topics, self.num_ailments
+        return num_topics + round(num_topics * self.surplus), self.num_ailments + round(
+            free * self.ailment_surplus
+        )
+
+    @property
+    def width(self) -> int:
+        return sum(self.widths) + 1
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        return dataclasses.replace(self, surplus=0) if has_topics else self
+
+    def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
+        counts, rows = mark(corpus, self.patterns).counts, self._rows(corpus.num_words)
+        place = np.zeros(counts.shape[1], np.int32)
+        place[rows] = np.arange(len(rows))
+        arrays = counts.data, place[counts.indices], counts.indptr
+        return super().pack(Corpus(sparse.csr_array(arrays, (len(corpus), len(rows) + 1))), layout)
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        """Share each message's tokens among the sources at random, leaning to any references and topics."""
+        if topics is not None:
+            topics = run.call(type(self)._as_sources, self, topics)
+        state = super().init(key, data, topics, run=run)
+        mixing = run.call(type(self)._start_mixing, self, data.totals)
+        return state._replace(common=state.common._replace(alpha=mixing))
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> AilmentParameters:  # type: ignore[override]
+        return run.call(type(self)._conclude, self, state.common)
+
+    def smoothed(self, common: Common, own: Float[Array, "C W"], data: Packed) -> Float[Array, "C W"]:
+        """Each column is scaled to sum to 1 afterwards. The spare row makes that 1/3 in every distribution."""
+        others = super().smoothed(common._replace(eta=0 * common.eta), own, data)
+        softness = jnp.where(common.phase == FINISH, self.last_softness, self.softness)
+        general, marked = self._distributions(others, common.eta * softness, self._num_topics(common))
+        sums = sum_first(general)[None, :]
+        spare = (NUM_ASPECTS - 1) - marked.sum(0, keepdims=True)
+        return jnp.concatenate([general, marked * sums, spare * sums])
+
+    def visit(
+        self,
+        common: Common,
+        data: Packed,
+        likelihood: Float[Array, "R S W"],
+        block: Blocks,
+        local: Float[Array, "R W"],
+    ) -> Visit:
+        mixing, counts = common.alpha, block.counts
+        if not isinstance(mixing, Mixing):  # the first count
+            by_slot = counts[..., None] * normalize(likelihood * local[:, None, :])
+            return Visit(by_slot, 0 * counts.sum(), None, local)
+        num_topics = mixing.alpha.shape[1]
+        evidence = Evidence.of(NUM_ASPECTS * likelihood, num_topics, counts, block.documents)
+        by_ailment = local[:, num_topics:-1]
+        beliefs = kernel.resume(
+            mixing, evidence, local[:, :num_topics], by_ailment.sum(1, keepdims=True), normalize(by_ailment)
+        )
+        for step in range(self.inner_steps):
+            beliefs = kernel.update_switches(mixing, evidence, beliefs) if step else beliefs
+            beliefs = kernel.update_topics(mixing, evidence, beliefs, self.topic_push)
+        # At first a long message counts as a short one, so that it does not commit to an ailment by chance.
+        length = kernel.count(evidence, 1 + 0 * counts)
+        heard = self.warm * self.growth ** common.steps.astype(counts.dtype)
+        sharpness = jnp.where(common.phase == EXPLORE, jnp.minimum(heard / (length + TINY), 1), 1)
+        beliefs, revision = kernel.update_ailments(mixing, evidence, beliefs, sharpness)
+
+        by_topic, shares, scale = beliefs.topics
+        background = jnp.maximum(1 - beliefs.from_topics - beliefs.from_ailment, 0)
+        parts = shares * (scale * beliefs.from_topics)[..., None], revision.by_ailment, background[..., None]
+        topical, ailing = by_topic.sum(1, keepdims=True), kernel.count(evidence, beliefs.from_ailment)
+        first = (first_rows(block.documents)[:, None] & (length > 0)).astype(counts.dtype)
+        messages = first * beliefs.ailments
+        totals = Totals(
+            counts.sum(),
+            messages.sum(0),
+            jnp.matmul(messages.T, revision.tables, precision=EXACT),
+            (messages * exposure(topical + 0 * messages, mixing.alpha.sum(1)[None, :])).sum(0),
+            (first * tables(jnp.hstack([ailing, topical]), mixing.gamma[None, :] + TINY)).sum(0),
+            (first * exposure(ailing + topical, mixing.gamma.sum())).sum(),
+        )
+        local = jnp.hstack([by_topic, beliefs.ailments * (ailing + TRACE), 0 * ailing])
+        return Visit(
+            counts[..., None] * jnp.concatenate(parts, -1), revision.log_likelihood.sum(), totals, local
+        )
+
+    def end_pass(
+        self, before: Common, total: Float[Array, "C W"], sums: list[tuple[Scalar, Any]]
+    ) -> tuple[Array, Any, Array, Array, Info]:
+        boost, _, eta, steps, info = super().end_pass(before, total, sums)
+        totals, settling = add(sums)[1], before.phase == SETTLE
+        alpha, weights, gamma, foreground = before.alpha
+        counts = jnp.maximum(total, 0)
+        if self.alpha is None:
+            # Each ailment's α leans to the pooled one, by the weight of one table for each topic.
+            pooled = update_prior(totals.tables.sum(0) + 1 / alpha.shape[1], totals.exposure.sum() + 1)
+            lean = self.pooling / pooled.mean()
+            own = update_prior(totals.tables + lean * pooled[None, :], totals.exposure[:, None] + lean)
+            exploring = (before.phase == EXPLORE) & (before.steps >= 4)
+            alpha = jnp.where(settling, own, jnp.where(exploring, pooled.mean(), alpha))
+        if self.gamma is None:
+            gamma = jnp.where(settling, update_prior(totals.switch_tables, totals.switch_exposure), gamma)
+        if self.foreground is None:
+            foreground = jnp.where(settling, 1 - counts[:, -1].sum() / counts.sum(), foreground)
+        if self.learns_eta:
+            general = counts[: self._num_words(total), :-1]
+            eta = jax.lax.cond(settling, lambda: match_entropy(general, eta), lambda: eta)
+        weights = jnp.where(settling, normalize(totals.messages + self.weight_prior), weights)
+        return boost, Mixing(alpha, weights, gamma, foreground), eta, steps, info
+
+    def merge(self, common: Common, overlaps: list[Float[Array, "W W"]]) -> tuple[Array, Common]:
+        """Join topics with topics, and ailments that have no reference with each other."""
+        by_word, by_document, one = overlap(common.total), add(overlaps), jnp.ones((1, 1), float_type())
+        wide, kept = self.widths[0], self._num_references
+
+        def join(sources: slice, wanted: int) -> Array:
+            if len(by_word[sources]) == wanted:
+                return jnp.eye(wanted, dtype=one.dtype)
+            return merge_matrix(by_word[sources, sources], by_document[sources, sources], wanted)
+
+        topics = join(slice(wide), self.priors.num_topics)
+        free = join(slice(wide + kept, -1), self.num_ailments - kept)
+        matrix = block_diag(topics, jnp.eye(kept, dtype=one.dtype), free, one)
+        alpha, weights, gamma, foreground = common.alpha
+        alpha = alpha[: self.num_ailments]  # while there is a surplus, the ailments share one α
+        alpha = (
+            jnp.matmul(alpha, topics, precision=EXACT) if self.alpha is None else alpha[:, : topics.shape[1]]
+        )
+        weights = jnp.matmul(weights, matrix[wide:-1, topics.shape[1] : -1], precision=EXACT)
+        total = jnp.matmul(common.total, matrix, precision=EXACT)
+        mixing: Any = Mixing(alpha, weights, gamma, foreground)
+        return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=mixing)
+
+    @property
+    def _num_references(self) -> int:
+        return 0 if self.references is None else np.shape(self.references)[0]
+
+    @property
+    def _marked(self) -> tuple[Int[np.ndarray, " symptoms"], Int[np.ndarray, " treatments"]]:
+        return marked_words(self.patterns, SYMPTOM), marked_words(self.patterns, TREATMENT)
+
+    def _rows(self, num_words: int) -> Int[np.ndarray, " C-1"]:
+        """The column of a marked corpus that each row of the counts stands for."""
+        symptoms, treatments = self._marked
+        return np.concatenate([np.arange(num_words), num_words + symptoms, 2 * num_words + treatments])
+
+    def _num_words(self, counts: Float[Array, "C W"]) -> int:
+        return len(counts) - 1 - sum(map(len, self._marked))
+
+    def _num_topics(self, common: Common) -> int:
+        return common.alpha.alpha.shape[1] if isinstance(common.alpha, Mixing) else self.widths[0]
+
+    def _with_references(self, counts: Float[Array, "C W"], num_topics: int) -> Float[Array, "C W"]:
+        if self.references is None:
+            return counts
+        prior = jnp.asarray(self.references)[:, self._rows(self._num_words(counts))].T
+        return counts + jnp.pad(prior, ((0, 1), (num_topics, counts.shape[1] - num_topics - prior.shape[1])))
+
+    def _distributions(
+        self, counts: Float[Array, "C W"], eta: Scalar, num_topics: int
+    ) -> tuple[Float[Array, "V W"], Float[Array, "M W"]]:
+        """The general rows, unnormalised, and the probabilities of the marked ones. Topics ignore aspects."""
+        counts, num_words = self._with_references(counts, num_topics), self._num_words(counts)
+        words, boundary = np.concatenate(self._marked), len(self._marked[0])
+        is_topic, marked = np.arange(counts.shape[1])[None, :] < num_topics, counts[num_words:-1]
+        general = (counts[:num_words] + eta).at[words].add(jnp.where(is_topic, marked, 0))
+        by_aspect = [part / part.sum(0, keepdims=True) for part in jnp.split(marked + eta, [boundary])]
+        as_topics = general[words] / sum_first(general)[None, :]
+        return general, jnp.where(is_topic, as_topics, jnp.concatenate(by_aspect))
+
+    def _as_sources(self, topics: Float[Array, "K V"]) -> Float[Array, "W C"]:
+        """Starting topics, with their mean for the other sources."""
+        others = jnp.broadcast_to(topics.mean(0), (self.width - len(topics), topics.shape[1]))
+        return jnp.pad(jnp.vstack([topics, others]), ((0, 0), (0, 1 + sum(map(len, self._marked)))))
+
+    def _start_mixing(self, data: Packed) -> Any:
+        num_topics, num_ailments = self.widths
+
+        def given(value: ArrayLike | None, default: ArrayLike) -> Array:
+            return jnp.asarray(default if value is None else value, float_type())
+
+        # A prior that outweighs a message's tokens would turn every topic into the unigram.
+        alpha = given(self.alpha, jnp.minimum(0.05, data.num_tokens / data.num_documents / self.width))
+        return Mixing(
+            jnp.broadcast_to(alpha, (num_ailments, num_topics)),
+            jnp.full(num_ailments, 1 / num_ailments, float_type()),
+            given(self.gamma, self.start_gamma),
+            given(self.foreground, self.start_foreground),
+        )
+
+    def _conclude(self, common: Common) -> AilmentParameters:
+        counts, num_topics = jnp.maximum(common.total, 0), self.priors.num_topics
+        num_words = self._num_words(counts)
+
+        def by_aspect(values: Array) -> Float[Array, "W 3 V"]:
+            spread = jnp.zeros((NUM_ASPECTS * num_words, values.shape[1]), values.dtype)
+            return spread.at[self._rows(num_words)].set(values).T.reshape(-1, NUM_ASPECTS, num_words)
+
+        general, marked = self._distributions(counts, common.eta, num_topics)
+        sources = by_aspect(jnp.concatenate([general / general.sum(0, keepdims=True), marked]))
+        sizes = by_aspect(self._with_references(counts, num_topics)[:-1]).sum(2)
+        return AilmentParameters(
+            sources[:num_topics, 0], sources[num_topics:-1], sources[-1], *common.alpha, common.eta,
+            sizes[:num_topics].sum(1), sizes[num_topics:-1],
+            normalize(by_aspect(counts[:-1].sum(1, keepdims=True))[0].sum(1)),
+        )  # fmt: skip

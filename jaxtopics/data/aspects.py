@@ -1,0 +1,155 @@
+"""Marking tokens as symptoms or treatments, from lists of phrases.
+
+A marked corpus has 3 V columns: word w with aspect y is column y V + w.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+from scipy import sparse
+
+from jaxtopics.data.columns import as_list, is_frame, is_missing
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.count_formats import read_vocabulary
+from jaxtopics.data.phrases import GAP, JOINER
+from jaxtopics.data.scanning import find_words
+from jaxtopics.data.sequences import Sequences
+from jaxtopics.data.vocabulary import index_of
+from jaxtopics.types import InputError
+
+GENERAL, SYMPTOM, TREATMENT = range(3)
+NUM_ASPECTS = 3
+
+Phrase = str | int  # text, or a column of counts that have no vocabulary
+# An aspect, then for each token 2 × its word, plus 1 if it must follow the last with nothing between.
+Pattern = tuple[int, ...]
+
+
+def as_phrases(name: str, value: Any) -> tuple[Phrase, ...]:
+    """Distinct phrases, from a list or from the path of a file with one a line."""
+    if isinstance(value, str | os.PathLike):
+        if not os.path.isfile(os.path.expanduser(value)):
+            raise InputError(
+                f"{name} is {value!r:.60}, which is no file. Pass a list of phrases, or a file with one a line."
+            )
+        value = read_vocabulary(value)
+    if value is not None and (is_frame(value) or not isinstance(value, Iterable)):
+        raise InputError(f"{name} is {value!r:.60}; expected a list of phrases, or one column of a table.")
+    phrases: list[Phrase] = []
+    for item in () if value is None else as_list(value):
+        if isinstance(item, str):
+            phrases.append(" ".join(item.split()))
+        elif isinstance(item, int | np.integer) and not isinstance(item, bool):
+            phrases.append(int(item))
+        elif not is_missing(item):
+            raise InputError(f"{name} holds {item!r:.40}; expected phrases, or the numbers of columns.")
+    return tuple(dict.fromkeys(phrase for phrase in phrases if phrase != ""))
+
+
+def has_several_words(phrase: Phrase) -> bool:
+    if isinstance(phrase, int):
+        return False
+    chunks = phrase.replace(JOINER, "").split()
+    return sum(1 for chunk in chunks for _ in find_words(chunk, mentions=True)) > 1
+
+
+def find_patterns(
+    symptoms: Sequence[Phrase], treatments: Sequence[Phrase], corpus: Corpus
+) -> tuple[tuple[Pattern, ...], tuple[Phrase, ...]]:
+    """The phrases in the corpus's word ids, and those that have a word outside its vocabulary."""
+    patterns, absent = set(), []
+    for aspect, phrases in ((SYMPTOM, symptoms), (TREATMENT, treatments)):
+        for phrase in phrases:
+            found = {(aspect, *codes) for codes in _encode(phrase, corpus)}
+            patterns |= found
+            if not found:
+                absent.append(phrase)
+    return tuple(sorted(patterns)), tuple(absent)
+
+
+def marked_words(patterns: Sequence[Pattern], aspect: int) -> Int[np.ndarray, " M"]:
+    """The words that can have this aspect, in order."""
+    return np.unique(
+        np.array([code // 2 for y, *codes in patterns if y == aspect for code in codes], np.int32)
+    )
+
+
+def mark(corpus: Corpus, patterns: Sequence[Pattern]) -> Corpus:
+    """The corpus in 3 V columns. Where phrases overlap the longer one wins, and then a treatment."""
+    num_words, counts, sequences = corpus.num_words, corpus.counts, corpus.sequences
+    by_word = np.full(num_words, GENERAL, np.int64)
+    for aspect, code in sorted(pattern for pattern in patterns if len(pattern) == 2):
+        by_word[code // 2] = aspect
+    longer = [pattern for pattern in patterns if len(pattern) > 2]
+    if longer and sequences is not None:
+        aspects = by_word[sequences.words]
+        for aspect, starts, length in _occurrences(longer, sequences, num_words):
+            aspects[starts[:, None] + np.arange(length)] = aspect
+        words = sequences.words + num_words * aspects
+        marked = dataclasses.replace(sequences, words=words).count(NUM_ASPECTS * num_words)
+    else:
+        columns = (np.arange(num_words) + num_words * by_word).astype(counts.indices.dtype)[counts.indices]
+        shape = corpus.num_documents, NUM_ASPECTS * num_words
+        marked = sparse.csr_array((counts.data, columns, counts.indptr), shape).sorted_indices()
+    return Corpus(marked, unseen=corpus.unseen)
+
+
+def _encode(phrase: Phrase, corpus: Corpus) -> Iterator[tuple[int, ...]]:
+    """Each spelling of the phrase that the vocabulary has."""
+    if isinstance(phrase, int):
+        if not 0 <= phrase < corpus.num_words:
+            raise InputError(
+                f"A phrase list names column {phrase}, but there are {corpus.num_words:,} words."
+            )
+        yield (2 * phrase,)
+        return
+    if corpus.vocabulary is None:
+        raise InputError(
+            f"The counts have no vocabulary in which to find {phrase!r:.40}. "
+            "Fit on Corpus.from_counts(counts, vocabulary), or list the numbers of columns."
+        )
+    if corpus.tokenizer is None:
+        spellings = [tokens for text in (phrase, phrase.lower()) for tokens in ([text], text.split())]
+    else:
+        spellings = [list(corpus.tokenizer.with_gaps(phrase))]
+    index = index_of(corpus.vocabulary)
+    for typed in spellings:
+        closed = [token for token in typed if token != GAP]  # "tri-cyclen" is also written "tri cyclen"
+        for tokens in (typed, closed, [JOINER.join(closed)]):
+            places = [place for place, token in enumerate(tokens) if token != GAP]
+            if places and all(tokens[place] in index for place in places):
+                yield tuple(2 * index[tokens[p]] + (p > 0 and tokens[p - 1] != GAP) for p in places)
+
+
+def _occurrences(
+    patterns: Sequence[Pattern], sequences: Sequences, num_words: int
+) -> Iterator[tuple[int, Int[np.ndarray, " starts"], int]]:
+    """The aspect, starts and length of matches, shortest first. All starts walk down a trie side by side."""
+    ends = np.zeros(len(sequences.words) + 1, bool)
+    ends[sequences.offsets] = True
+    begins_one = np.zeros(num_words, bool)
+    begins_one[[pattern[1] // 2 for pattern in patterns]] = True
+    starts = np.flatnonzero(begins_one[sequences.words])
+    nodes, length = sequences.words[starts].astype(np.int64), 1
+    growing = [(pattern[1] // 2, pattern) for pattern in patterns]  # each with the node that it has reached
+    while growing and len(starts):
+        keys = [2 * num_words * node + pattern[length + 1] for node, pattern in growing]
+        edges, reached = np.unique(keys, return_inverse=True)
+        inside = ~ends[starts + length]
+        starts, nodes = starts[inside], nodes[inside]
+        wanted = (
+            2 * (num_words * nodes + sequences.words[starts + length]) + sequences.adjacent[starts + length]
+        )
+        nodes = np.minimum(edges.searchsorted(wanted), len(edges) - 1)
+        starts, nodes, length = starts[edges[nodes] == wanted], nodes[edges[nodes] == wanted], length + 1
+        growing = [(int(node), pattern) for node, (_, pattern) in zip(reached, growing, strict=True)]
+        for aspect in (SYMPTOM, TREATMENT):
+            whole = [node for node, pattern in growing if pattern[0] == aspect and len(pattern) == length + 1]
+            yield aspect, starts[np.isin(nodes, whole)], length
+        growing = [each for each in growing if len(each[1]) > length + 1]
