@@ -66,7 +66,8 @@ def _find_order(cells: Sequence[str], column: str) -> str:
             )
             raise InputError(
                 f"In {column}, {cell.string!r:.60} may have the {_ORDERS[best]} or the {_ORDERS[other]}, "
-                f"and no other date settles it. Give the order: {best} or {other}."
+                f"and no other date settles it. Give the order, {best} or {other}, "
+                "with --date-order (order= in Python)."
             )
     return best
 

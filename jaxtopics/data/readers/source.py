@@ -93,7 +93,7 @@ class Source:
         # chardet names no encoding for text with many control codes.
         encoding = "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
         if not encoding.startswith("utf"):
-            self.notes.append(f"{self.name} was read as {encoding}. If it looks wrong, give its encoding.")
+            self.notes.append(f"{self.name} was read as {encoding}. If it looks wrong, give its --encoding.")
         return encoding
 
     @contextmanager
@@ -110,7 +110,7 @@ class Source:
             except UnicodeError as error:
                 raise InputError(
                     f"{self.name} is not {self.encoding} text ({error}). "
-                    "Give its encoding, or save it as UTF-8."
+                    "Give its --encoding (encoding= in Python), or save it as UTF-8."
                 ) from error
 
     @cached_property

@@ -1,0 +1,169 @@
+"""Find the topics of a file, and write a model, tables and a report.
+
+examples:
+  jaxtopics fit reviews.csv --topics 20 --out results
+  jaxtopics fit tweets.xlsx --topics auto --time date --group source --format xlsx --out results
+"""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jaxtopics.api.fit import Interrupted, fit
+from jaxtopics.api.fitted import Fitted
+from jaxtopics.api.reuse import ReusedCorpus
+from jaxtopics.cli import folder, models, reading, terminal
+from jaxtopics.cli.folder import MODEL, Folder
+from jaxtopics.cli.options import share, whole
+from jaxtopics.cli.terminal import counted, tell
+from jaxtopics.cli.training import Training, add_training
+from jaxtopics.data.documents import Documents
+from jaxtopics.report import Report
+from jaxtopics.report.findings import quality
+from jaxtopics.report.sheets import Sheet
+from jaxtopics.report.words import check_topic
+from jaxtopics.types import InputError
+
+DEFAULT_TOPICS = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    reading.add_reading(parser)
+    add_fit_arguments(parser)
+
+
+def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--topics", "-k", type=lambda text: "auto" if text.lower() == "auto" else whole()(text), metavar="K",
+        help=f'the number of topics, or "auto" to search for it (default: {DEFAULT_TOPICS})',
+    )  # fmt: skip
+    parser.add_argument("--out", "-o", metavar="DIR", help="the folder for the results (default: a new one)")
+    folder.add_reporting(parser)
+    add = add_training(parser).add_argument
+    add(
+        "--seeds",
+        type=whole(),
+        default=1,
+        metavar="N",
+        help="fit N seeds, for each topic's stability; the first is kept",
+    )
+    add(
+        "--held-out",
+        type=share,
+        metavar="SHARE",
+        help="kept out of training, for the perplexity (default: 0.05; 0 for none)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    stem = Path(arguments.file).name.partition(".")[0].strip("-") or "jaxtopics"
+    fit_and_write(arguments, reading.read, f"{stem}-topics")
+
+
+def fit_and_write(
+    arguments: argparse.Namespace, read: Callable[[argparse.Namespace], Documents], stem: str
+) -> None:
+    started = time.perf_counter()
+    build, names = models.model_builder(arguments), folder.given_names(arguments)
+    if arguments.topics not in (None, 1) and not models.MODELS[arguments.model].sized:
+        raise InputError(f"--topics does not apply to --model {arguments.model}.")
+    num_topics = DEFAULT_TOPICS if arguments.topics in (None, "auto") else arguments.topics
+    build(num_topics).algorithm(arguments.method)  # refuses bad settings before a large file is read
+    out = Folder(arguments.out or folder.unused_path(stem), arguments)
+    out.check(MODEL, *["select.csv"] * (arguments.topics == "auto"))
+    out.check_report()
+    documents = read(arguments)
+    report_options = folder.report_options(arguments, documents)
+    training = Training.of(arguments, build, documents)
+
+    sheets = {}
+    if arguments.topics == "auto":
+        selection = training.select(arguments, None, arguments.seeds)
+        num_topics, sheets["select"] = selection.best, Sheet.of_records(selection.table)
+        tell(selection.rule)
+    for topic in names:
+        check_topic(topic, num_topics)
+    fitted = _fit(arguments, training, num_topics, documents, out)
+
+    report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options)
+    out.write_report(report)
+    out.write_sheets(sheets)
+    conclude(report, out, started, duplicates=int(training.duplicates.sum()))
+
+
+def _fit(
+    arguments: argparse.Namespace, training: Training, num_topics: int, documents: Documents, out: Folder
+) -> Fitted:
+    """Fits each seed, and saves the first as soon as it can, with what was measured among its settings."""
+    rows, held = training.split(arguments.held_out)
+    corpus, model = ReusedCorpus.of(training.corpus[rows]), training.build(num_topics)
+    aside = f", with {len(held):,} held out for the perplexity" if len(held) else ""
+    tell(f"Fitting {type(model).__name__} to {counted(len(rows), 'document')}{aside}.")
+    about = {
+        "command": shlex.join(["jaxtopics", *arguments.typed]),
+        "columns": reading.columns_used(documents),
+    }
+    fits: list[Fitted] = []
+    try:
+        for seed in range(arguments.seed, arguments.seed + arguments.seeds):
+            fits.append(fit(model, corpus, seed=seed, **training.keywords(rows)))
+            if (history := fits[-1].history) is not None:
+                ending = "converged" if history.stop_reason == "converged" else "stopped"
+                tell(f"Seed {seed} {ending} after {counted(len(history), 'step')}.")
+        held_out = training.corpus[held] if len(held) else None
+        if held_out is not None and held_out.num_tokens < 30:
+            held_out = None
+            tell("Note: the held-out documents are too short to give a perplexity.")
+        about |= quality(fits[0], held_out, fits[1:])
+    except KeyboardInterrupt as stop:
+        fits += [stop.fitted] if isinstance(stop, Interrupted) else []
+        if fits:
+            fits[0].provenance.settings.update(about)
+            _save_unfinished(fits[0], out)
+        raise
+    fits[0].provenance.settings.update(about)
+    fits[0].save(out.new(MODEL))
+    return fits[0]
+
+
+def _save_unfinished(fitted: Fitted, out: Folder) -> None:
+    """Even with --overwrite, half a fit does not replace a whole one."""
+    if (out.path / MODEL).exists():
+        fitted.save(path := out.path / "model.interrupted.npz")
+        tell(f"What was learned is in {path}. The earlier results are unchanged.")
+    else:
+        fitted.save(path := out.new(MODEL))
+        out.finish({"interrupted": True})
+        tell(
+            f"What was learned is in {path}. For its results, run: jaxtopics report {shlex.quote(str(out.path))}"
+        )
+
+
+def conclude(report: Report, out: Folder, started: float, *, same_model: bool = False, **more: Any) -> None:
+    """Records the run, and prints the topics."""
+    corpus, held_out = report.corpus, report.settings.get("held_out")
+    summary = {
+        "model": type(report.fitted.model).__name__,
+        "num_topics": report.fitted.num_topics,
+        "documents": len(corpus),
+        "empty_documents": int((corpus.lengths == 0).sum()),
+        **more,
+        "words": corpus.num_words,
+        "tokens": corpus.num_tokens,
+        "held_out": held_out,
+        "stop_reason": report.fitted.stop_reason,
+        "seconds": round(time.perf_counter() - started, 2),
+    }
+    summary, words = out.finish(summary, same_model=same_model), report.lexicon.top()
+    if out.arguments.json:
+        terminal.show_json({**summary, "topics": terminal.topic_records(report.topics_sheet, words)})
+    else:
+        terminal.show_topics(report.topics_sheet, words, fit_width=True)
+    if held_out is not None:
+        tell(f"Held-out perplexity: {held_out['perplexity'] or float('inf'):,.1f}.")
+    tell(f"Wrote {', '.join(out.written)} in {summary['seconds']:.1f} s. Open {out.path / folder.PAGE}")

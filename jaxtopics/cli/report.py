@@ -1,0 +1,55 @@
+"""Write the report and the tables again from a saved model: with names, other columns or other documents.
+
+Without FILE it reads the file that fit read, with the same options. Names typed into the folder's
+topics.csv are kept.
+
+examples:
+  jaxtopics report results --name 3=Ebola --time date --overwrite
+  jaxtopics report results new.csv --out new-results
+"""
+
+from __future__ import annotations
+
+import argparse
+import time
+
+from jaxtopics.cli import folder, reading
+from jaxtopics.cli.fit import conclude
+from jaxtopics.cli.folder import MODEL, REPORTING, Folder
+from jaxtopics.cli.options import add_model_file
+from jaxtopics.report import Report
+from jaxtopics.types import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_file(parser)
+    reading.add_reading(parser, nargs="?")
+    parser.add_argument(
+        "--out", "-o", metavar="DIR", help="the folder for the results (default: the model's)"
+    )
+    folder.add_reporting(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    started, saved = time.perf_counter(), folder.model_path(arguments.saved)
+    fitted = folder.load_model(arguments.saved)
+    if arguments.file is None:
+        recorded = folder.read_record(saved.parent).get("options", {})
+        if recorded.get("file", "-") == "-":
+            raise InputError(
+                f"No file of documents is recorded for {saved}. Give one: jaxtopics report MODEL FILE."
+            )
+        for name in ("file", *reading.READING, *REPORTING):
+            if getattr(arguments, name) is None:
+                setattr(arguments, name, recorded.get(name))
+    names = folder.saved_names(arguments.saved) | folder.given_names(arguments)
+    out = Folder(arguments.out or saved.parent, arguments)
+    same_model = (out.path / MODEL).exists() and saved.samefile(out.path / MODEL)
+    out.check(*[MODEL] * (not same_model))
+    out.check_report()
+    (documents,) = reading.read_for(fitted, arguments)
+    report = Report(fitted, documents, names=names, **folder.report_options(arguments, documents))
+    if not same_model:
+        fitted.save(out.new(MODEL))
+    out.write_report(report)
+    conclude(report, out, started, same_model=same_model)

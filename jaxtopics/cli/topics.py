@@ -1,0 +1,39 @@
+"""Print a saved model's topics.
+
+example:
+  jaxtopics topics results --words 15 --distinctive 0.6
+"""
+
+from __future__ import annotations
+
+import argparse
+
+from jaxtopics.cli import folder, terminal
+from jaxtopics.cli.options import add_json, add_model_file, share, whole
+from jaxtopics.report.findings import topics_sheet
+from jaxtopics.report.words import Lexicon, topic_names
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_file(parser)
+    add = parser.add_argument
+    add("--words", type=whole(), default=10, metavar="N", help="for each topic (default: 10)")
+    add(
+        "--distinctive",
+        type=share,
+        default=0.0,
+        metavar="X",
+        help="from 0, frequent words first (the default), to 1",
+    )
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    fitted = folder.load_model(arguments.saved)
+    lexicon = Lexicon(fitted)
+    sheet = topics_sheet(lexicon, topic_names(fitted, folder.saved_names(arguments.saved)), {})
+    words = lexicon.top(arguments.words, arguments.distinctive)
+    if arguments.json:
+        terminal.show_json({"topics": terminal.topic_records(sheet, words)})
+    else:
+        terminal.show_topics(sheet, words)

@@ -1,0 +1,96 @@
+"""Each topic's most typical documents, and a passage of each with a topic for every word."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.duplicates import find_duplicates
+from jaxtopics.data.tokenizer import Span
+from jaxtopics.data.vocabulary import index_of
+
+_SEARCHED_CHARACTERS = 50_000
+_SPARE = 8  # candidates for each document shown, since the top ones are often copies
+
+
+def typical_documents(proportions: Float[np.ndarray, "D K"], corpus: Corpus, count: int) -> list[list[int]]:
+    """Rows by proportion × n / (n + a quarter of the median n), so that a few words do not make an example."""
+    lengths = corpus.lengths
+    weights = (lengths / (lengths + np.median(lengths[lengths > 0]) / 4)).astype(np.float32)
+    wanted, chosen = min(count * _SPARE, len(lengths)), []
+    for column in proportions.T:
+        scores = column * weights
+        rows = np.sort(np.argpartition(-scores, wanted - 1)[:wanted])
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        rows = rows[(scores[rows] > 0) & (column[rows] >= column.mean(dtype=np.float64) - 1e-6)]
+        chosen.append(rows[~find_duplicates(Corpus(corpus.counts[rows]))][:count].tolist())
+    return chosen
+
+
+class Passages:
+    """Cuts documents into runs of text, each with the likeliest topic of its word, argmax θ_k β_kw."""
+
+    def __init__(
+        self,
+        topics: Float[np.ndarray, "K V"],
+        words: Sequence[str],
+        corpus: Corpus,
+        content: Any,
+        length: int,
+    ) -> None:
+        self.topics, self.words, self.corpus, self.content = topics, words, corpus, content
+        self.index, self.length = index_of(tuple(words)), length
+        self.cut = re.compile(
+            rf".{{1,{length}}}\Z|.{{{length // 2},{length}}}[.!?。] ?|.{{1,{length}}}\s|.{{{length}}}"
+        )
+
+    def __call__(self, row: int, proportions: Float[np.ndarray, " K"], topic: int) -> list[str | int]:
+        """Plain text, a word, its topic, plain text, …, of the passage with most to say on `topic`."""
+        document = self.content[row] if isinstance(self.content, list) else None
+        tokenizer = self.corpus.tokenizer
+        if isinstance(document, str) and tokenizer is not None:
+            passages = self.cut.findall(" ".join(document[:_SEARCHED_CHARACTERS].split()))
+            best = 0
+            if len(passages) > 1:
+                hits = [(self._topics_of(tokenizer(part), proportions) == topic).sum() for part in passages]
+                best = 0 if hits[0] >= 0.7 * max(hits) else int(np.argmax(hits))  # an opening reads best
+            text, spans = passages[best], tokenizer.spans(passages[best])
+            before, after = best > 0, best < len(passages) - 1
+        else:
+            tokens = document if isinstance(document, list) else self._commonest(row)
+            text, spans = _joined(tokens, self.length)
+            before, after = False, len(spans) < len(tokens)
+        runs: list[Any] = []
+        position, topics = 0, self._topics_of([span.word for span in spans], proportions)
+        for span, own in zip(spans, topics.tolist(), strict=True):
+            if own >= 0 and span.end > span.start >= position:
+                runs += [text[position : span.start], text[span.start : span.end], own]
+                position = span.end
+        runs.append(text[position:].rstrip() + " …" * after)
+        runs[0] = "… " * before + runs[0]
+        return runs
+
+    def _topics_of(self, tokens: Sequence[Any], proportions: np.ndarray) -> Int[np.ndarray, " T"]:
+        ids = self.index.encode([tokens])[:-1]
+        return np.where(ids >= 0, (proportions[:, None] * self.topics[:, np.maximum(ids, 0)]).argmax(0), -1)
+
+    def _commonest(self, row: int) -> list[str]:
+        counts = self.corpus.counts
+        entries = slice(*counts.indptr[row : row + 2])
+        order = np.argsort(-counts.data[entries].astype(np.float64), kind="stable")
+        return [self.words[word] for word in counts.indices[entries][order]]
+
+
+def _joined(tokens: Sequence[Any], length: int) -> tuple[str, list[Span]]:
+    text, spans = "", []
+    for token in map(str, tokens):
+        if len(text) >= length:
+            break
+        spans.append(Span(token, len(text), len(text) + len(token[:length])))
+        text += token[:length] + " "
+    return text, spans

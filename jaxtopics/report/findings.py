@@ -1,0 +1,227 @@
+"""A fitted model applied to documents: everything that the tables, the page and the figures show."""
+
+from __future__ import annotations
+
+import html
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtopics.api.fitted import Fitted
+from jaxtopics.data.columns import as_list, cell_text, is_frame, unique_names
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.dates import parse_dates
+from jaxtopics.data.documents import Documents, read_documents
+from jaxtopics.data.matrices import counts_of_frame
+from jaxtopics.evaluation import coherence, stability
+from jaxtopics.report.page import render
+from jaxtopics.report.prevalence import Bins, Prevalence, group_bins, prevalence_in, time_bins
+from jaxtopics.report.sheets import Sheet
+from jaxtopics.report.views import View, views
+from jaxtopics.report.words import Lexicon, Names, topic_names
+from jaxtopics.storage import atomic_path
+from jaxtopics.types import InputError
+
+
+class Report:
+    """What a model finds in documents. A notebook shows it as a page, and `save` writes that page.
+
+    Args:
+        documents: Anything that `transform` accepts. A table or a file brings its ids and columns.
+        time: A column of dates, by its name or as one value for each document.
+        group: A column of groups, likewise.
+        period: "hour", "day", "week", "month", "quarter", "year" or "decade". By default, what suits the dates.
+        names: Topics' names, as a list or by topic number.
+        held_out: Documents that the model did not train on, for its perplexity.
+        other_fits: The same model fitted with other seeds, for each topic's stability.
+        corpus: The documents already counted in the model's vocabulary, if you have them.
+        known: What else `transform` takes for this model.
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        documents: Any,
+        *,
+        time: Any = None,
+        group: Any = None,
+        period: str | None = None,
+        names: Names = None,
+        held_out: Any = None,
+        other_fits: Sequence[Fitted] = (),
+        title: str = "Topics",
+        corpus: Corpus | None = None,
+        **known: Any,
+    ) -> None:
+        self.fitted, self.title, self.lexicon = fitted, title, Lexicon(fitted)
+        self.names = topic_names(fitted, names)
+        self.documents = _as_documents(documents, fitted)
+        self.corpus = fitted.encode(self.documents) if corpus is None else corpus
+        if not self.corpus.counts.nnz:
+            raise InputError("None of the documents has a word of the model's vocabulary.")
+        self._times = None if time is None else times_of(self.documents, time, period)
+        self._groups = None if group is None else groups_of(self.documents, group)
+        self.settings = fitted.provenance.settings | quality(fitted, held_out, other_fits)
+        self.proportions: Float[np.ndarray, "D K"] = fitted.transform(self.corpus, **known)
+
+    @cached_property
+    def coherence(self) -> Float[np.ndarray, " K"]:
+        """The NPMI of each topic's ten top words in these documents."""
+        if self.fitted.num_words < 2:
+            return np.full(self.fitted.num_topics, np.nan)
+        return coherence(self.lexicon.topics, Corpus(self.corpus.counts))
+
+    @cached_property
+    def over_time(self) -> Prevalence | None:
+        return self._prevalence(self._times)
+
+    @cached_property
+    def by_group(self) -> Prevalence | None:
+        return self._prevalence(self._groups)
+
+    def _prevalence(self, bins: Bins | None) -> Prevalence | None:
+        """Empty documents hold only the prior, so they do not count."""
+        found = None if bins is None else prevalence_in(bins, self.proportions, self.corpus.lengths > 0)
+        return found if found is not None and found.labels else None
+
+    def describe(self, row: int) -> list[str]:
+        """A document's period and group, where it has them."""
+        found = [
+            bins for bins in (self._times, self._groups) if bins is not None and bins.of_document[row] >= 0
+        ]
+        return [bins.labels[bins.of_document[row]][:80] for bins in found]
+
+    @cached_property
+    def views(self) -> list[View]:
+        return views(self.fitted, self.corpus, self.documents.ids, id_name(self.documents))
+
+    @cached_property
+    def topics_sheet(self) -> Sheet:
+        measures = {"coherence": self.coherence}
+        if "stability" in self.settings:
+            measures["stability"] = np.array(self.settings["stability"]["topics"])
+        return topics_sheet(self.lexicon, self.names, measures)
+
+    def sheets(self) -> dict[str, Sheet]:
+        """Every table, by the stem of its file's name."""
+        sheets = {
+            "topics": self.topics_sheet,
+            "documents": documents_sheet(self.documents, self.corpus, self.proportions),
+        }
+        if self.over_time is not None:
+            sheets["prevalence_over_time"] = self.over_time.sheet(self.names)
+            if (trend := self.over_time.trend) is not None:
+                peaks = [self.over_time.labels[place] for place in self.over_time.peaks]
+                topics = {"topic": np.arange(len(peaks)), "name": self.names, "trend": trend.directions}
+                sheets["trends"] = Sheet.of({**topics, **trend._asdict(), "peak": peaks})
+        if self.by_group is not None:
+            sheets["prevalence_by_group"] = self.by_group.sheet(self.names)
+        for view in self.views:
+            sheets |= view.sheets
+        return sheets
+
+    def html(self) -> str:
+        """The page: one file that needs no network."""
+        return render(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(self.html().encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            f'<iframe title="Topics" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.html())}" '
+            'style="width:100%;height:820px;border:0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.fitted.num_topics} topics in {len(self.documents):,} documents>"
+
+
+def quality(fitted: Fitted, held_out: Any, other_fits: Sequence[Fitted], **known: Any) -> dict[str, Any]:
+    """The measures that need more than the model, as JSON that can be saved among its settings."""
+    found: dict[str, Any] = {}
+    if held_out is not None:
+        corpus = fitted.encode(held_out)
+        score = fitted.held_out(corpus, **known)
+        found["held_out"] = {
+            "perplexity": score.perplexity if np.isfinite(score.perplexity) else None,
+            "documents": len(corpus),
+            "tokens": float(score.num_tokens),
+        }
+    if other_fits:
+        scores = stability([np.asarray(each.topics) for each in (fitted, *other_fits)])
+        found["stability"] = {"seeds": 1 + len(other_fits), "topics": scores.per_topic.tolist()}
+    return found
+
+
+def topics_sheet(lexicon: Lexicon, names: list[str], measures: Mapping[str, Any], count: int = 20) -> Sheet:
+    return Sheet.of(
+        {
+            "topic": np.arange(len(names)),
+            "name": names,
+            "size": lexicon.sizes,
+            **measures,
+            "words": list(map(" ".join, lexicon.top(count))),
+            "distinctive_words": list(map(" ".join, lexicon.top(count, 0.6))),
+        }
+    )
+
+
+def documents_sheet(documents: Documents, corpus: Corpus, proportions: Float[np.ndarray, "D K"]) -> Sheet:
+    """A column of the user's that has the name of one of ours becomes `NAME_2`."""
+    own = [*(f"topic_{topic}" for topic in range(proportions.shape[1])), "tokens"]
+    names = unique_names([*own, id_name(documents), *documents.columns])
+    names.insert(0, names.pop(len(own)))
+    return Sheet(names, [documents.ids, proportions, corpus.lengths, *documents.columns.values()])
+
+
+def id_name(documents: Documents) -> str:
+    return "id" if documents.id_column in (None, "column_1") else str(documents.id_column)
+
+
+def times_of(documents: Documents, time: Any, period: str | None = None, order: str | None = None) -> Bins:
+    if isinstance(time, Bins):
+        return time
+    if isinstance(time, str):
+        return time_bins(documents.dates(time, order), period)
+    if getattr(getattr(time, "dtype", None), "kind", "") != "M":
+        time = parse_dates(list(map(cell_text, as_list(time))), order, "time")
+    return time_bins(_one_each("time", time, documents), period)
+
+
+def groups_of(documents: Documents, group: Any) -> Bins:
+    if isinstance(group, Bins):
+        return group
+    values = documents.column(group) if isinstance(group, str) else as_list(group)
+    return group_bins(_one_each("group", values, documents))
+
+
+def _one_each(name: str, values: Any, documents: Documents) -> Any:
+    if len(values) != len(documents):
+        raise InputError(
+            f"{name} has {len(values):,} values; expected one for each of {len(documents):,} documents."
+        )
+    return values
+
+
+def _as_documents(data: Any, fitted: Fitted) -> Documents:
+    if isinstance(data, Documents):
+        return data
+    is_table = type(data) is dict or (is_frame(data) and counts_of_frame(data) is None)
+    if isinstance(data, str | Path) or is_table:
+        return read_documents(data, num_words=fitted.num_words)
+    is_matrix = isinstance(data, Corpus) or getattr(data, "ndim", 1) == 2
+    items = [] if is_matrix else as_list(data)
+    if any(isinstance(item, dict) for item in items[:1]):
+        return read_documents(items)
+    content: Any = list(map(cell_text, items)) if any(isinstance(item, str) for item in items) else items
+    if not content or not any(isinstance(part, str) for item in content for part in item[:1]):
+        content = fitted.encode(data if is_matrix else items)
+    return Documents(content, [str(row + 1) for row in range(len(content))])

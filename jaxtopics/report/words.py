@@ -1,0 +1,75 @@
+"""A fitted model's words for a reader: ranked within topics, looked up across them, and topics' names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxtopics.api.fitted import Fitted
+from jaxtopics.types import InputError
+
+Names: TypeAlias = Mapping[int, str] | Sequence[str] | None
+
+_CANDIDATES = 300  # further down, a word is distinctive only by being rare
+_TINY = 1e-30
+
+
+class Lexicon:
+    """The topics of a fitted model, on the host, with their words."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.topics: Float[np.ndarray, "K V"] = np.asarray(fitted.topics)
+        self.words: Sequence[str] = fitted.vocabulary or [str(word) for word in range(fitted.num_words)]
+        sizes = np.maximum(np.asarray(fitted.sizes, np.float64), _TINY)
+        self.sizes: Float[np.ndarray, " K"] = sizes / sizes.sum()  # shares of the training tokens
+
+    @cached_property
+    def overall(self) -> Float[np.ndarray, " V"]:
+        """Each word's probability in the whole corpus."""
+        return np.maximum(self.sizes.astype(self.topics.dtype) @ self.topics, _TINY)
+
+    @cached_property
+    def _candidates(self) -> Int[np.ndarray, "K top"]:
+        return _likeliest(self.topics, _CANDIDATES)
+
+    def ranked(self, count: int = 10, distinctive: float = 0.0) -> Int[np.ndarray, "K count"]:
+        """Word ids by the relevance of Sievert and Shirley (2014), log p(w | k) − distinctive · log p(w)."""
+        ids = self._candidates if count <= _CANDIDATES else _likeliest(self.topics, count)
+        own = np.maximum(np.take_along_axis(self.topics, ids, 1), _TINY).astype(np.float64)
+        relevance = np.log(own) - distinctive * np.log(self.overall[ids])
+        return np.take_along_axis(ids, np.argsort(-relevance, kind="stable")[:, :count], 1)
+
+    def top(self, count: int = 10, distinctive: float = 0.0) -> list[list[str]]:
+        return [[self.words[word] for word in row] for row in self.ranked(count, distinctive).tolist()]
+
+    def labels(self, names: Sequence[str]) -> list[str]:
+        """Each topic's number with its name, or else with its first words."""
+        pairs = enumerate(zip(names, self.top(3), strict=True))
+        return [f"{topic} {name or ', '.join(words)}" for topic, (name, words) in pairs]
+
+
+def _likeliest(topics: Float[np.ndarray, "K V"], count: int) -> Int[np.ndarray, "K count"]:
+    count = min(count, topics.shape[1])
+    return np.array([np.sort(np.argpartition(-row, count - 1)[:count]) for row in topics])
+
+
+def topic_names(fitted: Fitted, names: Names = None) -> list[str]:
+    """A name for each topic: the one given, or else the model's own, or else ""."""
+    known = list(getattr(fitted, "names", None) or [""] * fitted.num_topics)
+    if names is None:
+        return known
+    if isinstance(names, str) or (not isinstance(names, Mapping) and len(names) != len(known)):
+        raise InputError(f"names is {names!r:.60}; expected {len(known)} names, or a dict by topic number.")
+    for topic, name in names.items() if isinstance(names, Mapping) else enumerate(names):
+        check_topic(topic, len(known))
+        known[topic] = " ".join(str(name or "").split())
+    return known
+
+
+def check_topic(topic: int, num_topics: int) -> None:
+    if not isinstance(topic, int | np.integer) or not 0 <= topic < num_topics:
+        raise InputError(f"There is no topic {topic!r:.40}; they are numbered from 0 to {num_topics - 1}.")
