@@ -75,12 +75,12 @@ def topic_map(source: Fitted | Report, *, names: Names = None) -> Figure:
     lexicon, _ = _labelled(source, names)
     chart = lay_out(lexicon.topics, lexicon.sizes)
     figure, (axes,) = _grid(1, 7.5, 7.5)
-    for topic, (name, words) in enumerate(zip(_names(source, names), lexicon.top(1), strict=True)):
+    for topic, (name, word) in enumerate(zip(_names(source, names), lexicon.keywords(), strict=True)):
         (x, y), radius = chart.places[topic], chart.radii[topic]
         axes.add_patch(patches.Circle((x, y), radius, color=_colour(topic), alpha=0.35))
         axes.text(x, y, str(topic), ha="center", va="center", fontsize=8)
         axes.text(
-            x, y + radius + 0.004, _short(name or words[0], 20), ha="center", va="top", fontsize=7, **_PLAIN
+            x, y + radius + 0.004, _short(name or word, 20), ha="center", va="top", fontsize=7, **_PLAIN
         )
     axes.set(xlim=(0, 1), ylim=(1, 0), aspect="equal")
     axes.set_axis_off()

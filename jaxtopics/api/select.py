@@ -68,7 +68,7 @@ def select(
     check_topic_matrix(grid[-1] if grid else 1, corpus.num_words)
     training, test = _split(corpus, held_out_share)
     train, options = ReusedCorpus.of(corpus[training]), _for_rows(options, training, len(corpus))
-    test_corpus = _without_new_words(corpus[test], train)
+    test_corpus = without_new_words(corpus[test], train)
 
     trials: list[Trial] = []
     perplexities: dict[int, float] = {}
@@ -148,7 +148,7 @@ def _split(corpus: Corpus, share: float) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _without_new_words(test: Corpus, train: Corpus) -> Corpus:
+def without_new_words(test: Corpus, train: Corpus) -> Corpus:
     """Words that no training document has say nothing about K, and some models give them no probability."""
     known = np.bincount(train.counts.indices, minlength=train.num_words) > 0
     counts = test.counts.copy()

@@ -17,6 +17,7 @@ from typing import Any
 from jaxtopics.api.fit import Interrupted, fit
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.api.reuse import ReusedCorpus
+from jaxtopics.api.select import without_new_words
 from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.folder import MODEL, Folder
 from jaxtopics.cli.options import share, whole
@@ -115,7 +116,7 @@ def _fit(
             if (history := fits[-1].history) is not None:
                 ending = "converged" if history.stop_reason == "converged" else "stopped"
                 tell(f"Seed {seed} {ending} after {counted(len(history), 'step')}.")
-        held_out = training.corpus[held] if len(held) else None
+        held_out = without_new_words(training.corpus[held], corpus) if len(held) else None
         if held_out is not None and held_out.num_tokens < 30:
             held_out = None
             tell("Note: the held-out documents are too short to give a perplexity.")
@@ -160,10 +161,13 @@ def conclude(report: Report, out: Folder, started: float, *, same_model: bool = 
         "seconds": round(time.perf_counter() - started, 2),
     }
     summary, words = out.finish(summary, same_model=same_model), report.lexicon.top()
+    views = [measured.view for measured in report.views]
     if out.arguments.json:
-        terminal.show_json({**summary, "topics": terminal.topic_records(report.topics_sheet, words)})
+        topics = terminal.topic_records(report.topics_sheet, words)
+        terminal.show_json({**summary, "topics": topics, **terminal.view_records(views)})
     else:
         terminal.show_topics(report.topics_sheet, words, fit_width=True)
+        terminal.show_views(views)
     if held_out is not None:
         tell(f"Held-out perplexity: {held_out['perplexity'] or float('inf'):,.1f}.")
     tell(f"Wrote {', '.join(out.written)} in {summary['seconds']:.1f} s. Open {out.path / folder.PAGE}")

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxtopics.api import hmm, lda, mixture, plsa, unigram
-from jaxtopics.cli.options import given
-from jaxtopics.data.documents import Documents
+from jaxtopics.api import atam, hmm, lda, mixture, plsa, unigram
+from jaxtopics.cli.options import given, whole
+from jaxtopics.cli.reading import read_list
+from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.models.base import Model
 from jaxtopics.types import InputError
 
@@ -19,13 +22,31 @@ class Option(NamedTuple):
     help: str
     metavar: str | None = None  # None makes it a switch
     type: Callable[[str], Any] = str
+    read: Callable[[str], Any] | None = None  # turns a path into the value
     column: Callable[[Documents, str], Any] | None = None  # gives a value for each document
 
 
 class Kind(NamedTuple):
-    model: type[Model]
+    model: Callable[..., Model]
     options: tuple[str, ...] = ()
     sized: bool = True  # whether it takes --topics
+
+
+def _read_references(path: str) -> dict[str, str]:
+    """From a folder, under the files' names, or from a table of names and texts."""
+    table = read_documents(path)
+    if os.path.isdir(path):
+        names = [Path(name).stem for name in table.ids]
+    else:
+        names = table.columns.get("name") or next(iter(table.columns.values()), table.ids)
+    texts: dict[str, list[str]] = {}
+    for name, text in zip(names, table.texts or (), strict=False):
+        texts.setdefault(name.strip(), []).append(text)
+    return {name: "\n".join(parts) for name, parts in texts.items()}
+
+
+def _atam(num_topics: int, ailments: int | None = None, **settings: Any) -> Model:
+    return atam.ATAM(ailments or max(20, len(settings.get("references", ()))), num_topics, **settings)
 
 
 OPTIONS = {
@@ -34,6 +55,12 @@ OPTIONS = {
     "symmetric_alpha": Option("learn one alpha for all topics"),
     "smoothing": Option("added to each word's count", "X", float),
     "labels": Option("documents' classes; an empty cell is unlabelled", "COLUMN", column=Documents.column),
+    "ailments": Option("the number of ailments (default: 20)", "A", whole()),
+    "symptoms": Option("phrases, one a line", "FILE", read=read_list),
+    "treatments": Option("phrases, one a line", "FILE", read=read_list),
+    "references": Option(
+        "texts on ailments: a folder, or a table of name and text", "PATH", read=_read_references
+    ),
 }
 
 MODELS = {
@@ -42,6 +69,7 @@ MODELS = {
     "mixture": Kind(mixture.MixtureOfUnigrams, ("smoothing", "labels")),
     "plsa": Kind(plsa.PLSA, ("alpha", "eta")),
     "hmm": Kind(hmm.HMM, ("smoothing",)),
+    "atam": Kind(_atam, ("ailments", "symptoms", "treatments", "references", "alpha", "eta")),
 }
 
 
@@ -83,7 +111,11 @@ def model_builder(arguments: argparse.Namespace) -> Callable[[int], Model]:
     kind, typed = MODELS[arguments.model], given(arguments, *OPTIONS)
     for name in typed.keys() - kind.options:
         raise InputError(f"{_flag(name)} does not apply to --model {arguments.model}.")
-    settings = {name: value for name, value in typed.items() if OPTIONS[name].column is None}
+    settings = {
+        name: value if (read := OPTIONS[name].read) is None else read(value)
+        for name, value in typed.items()
+        if OPTIONS[name].column is None
+    }
     return lambda num_topics: kind.model(**{"num_topics": num_topics} if kind.sized else {}, **settings)
 
 

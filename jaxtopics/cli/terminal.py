@@ -7,9 +7,11 @@ import math
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from jaxtopics.report.sheets import Sheet
+from jaxtopics.report.views import View
 
 # Control codes, the marks that reverse the direction of writing, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -53,6 +55,19 @@ def show_topics(sheet: Sheet, words: list[list[str]], *, fit_width: bool = False
         while len(own) > 3 and len(start + " ".join(own)) > width:
             own = own[:-1]
         show(start + " ".join(own))
+
+
+def show_views(views: Iterable[View]) -> None:
+    for view in views:
+        for card in view.cards if view.shares is not None else ():
+            show("")
+            show(f"{card.title}: {card.detail}")
+            for name, words in card.lists:
+                show(f"  {name:11} {' '.join(word for word, _ in words)}")
+
+
+def view_records(views: Iterable[View]) -> dict[str, Any]:
+    return {f"{view.noun}s": list(view.sheet.records()) for view in views}
 
 
 def topic_records(sheet: Sheet, words: list[list[str]]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ import argparse
 from jaxtopics.cli import folder, terminal
 from jaxtopics.cli.options import add_json, add_model_file, share, whole
 from jaxtopics.report.findings import topics_sheet
+from jaxtopics.report.views import views
 from jaxtopics.report.words import Lexicon, topic_names
 
 
@@ -30,10 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     fitted = folder.load_model(arguments.saved)
-    lexicon = Lexicon(fitted)
-    sheet = topics_sheet(lexicon, topic_names(fitted, folder.saved_names(arguments.saved)), {})
+    lexicon, names = Lexicon(fitted), topic_names(fitted, folder.saved_names(arguments.saved))
+    sheet, own_views = topics_sheet(lexicon, names, {}), views(fitted, lexicon, names)
     words = lexicon.top(arguments.words, arguments.distinctive)
     if arguments.json:
-        terminal.show_json({"topics": terminal.topic_records(sheet, words)})
+        terminal.show_json(
+            {"topics": terminal.topic_records(sheet, words), **terminal.view_records(own_views)}
+        )
     else:
         terminal.show_topics(sheet, words)
+        terminal.show_views(own_views)

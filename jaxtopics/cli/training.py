@@ -17,7 +17,6 @@ from jaxtopics.cli.options import add_seed, given, whole
 from jaxtopics.cli.terminal import counted, tell
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.documents import Documents
-from jaxtopics.data.duplicates import find_duplicates
 from jaxtopics.models.base import Model
 from jaxtopics.types import InputError
 
@@ -74,20 +73,19 @@ class Training:
 
     def split(self, share: float | None) -> tuple[Int[np.ndarray, " N"], Int[np.ndarray, " H"]]:
         """The rows to train on and those to hold out, which are the same for every seed."""
-        candidates = self.rows[self.corpus.lengths[self.rows] > 1]
-        if share is None:
-            size = min(round(HELD_OUT_SHARE * len(candidates)), MOST_HELD_OUT)
-            size *= (
-                len(candidates) >= FEWEST_TO_HOLD_OUT and not self.known
-            )  # a rare label must not go missing
+        rng = np.random.default_rng(0)
+        # A document with a copy in training would flatter the model. Copies have equal random projections.
+        projections = (self.corpus.counts @ rng.random(self.corpus.num_words))[self.rows]
+        _, firsts, copies = np.unique(projections, return_index=True, return_counts=True)
+        candidates = self.rows[np.sort(firsts[copies == 1])]
+        candidates = candidates[self.corpus.lengths[candidates] > 1]
+        if share is not None:
+            size = min(int(np.ceil(share * len(self.rows))), max(len(candidates) - 1, 0))
+        elif len(candidates) < FEWEST_TO_HOLD_OUT or self.known:  # a rare label must not go missing
+            size = 0
         else:
-            size = min(int(np.ceil(share * len(candidates))), max(len(candidates) - 1, 0))
-        if not size:
-            return self.rows, self.rows[:0]
-        held = np.sort(np.random.default_rng(0).choice(candidates, size, replace=False))
-        # A document with a copy in training would flatter the model, so it stays there.
-        order = np.concatenate([np.setdiff1d(self.rows, held, assume_unique=True), held])
-        held = held[~find_duplicates(Corpus(self.corpus.counts[order]))[-size:]]
+            size = min(round(HELD_OUT_SHARE * len(candidates)), MOST_HELD_OUT)
+        held = np.sort(rng.choice(candidates, size, replace=False))
         return np.setdiff1d(self.rows, held, assume_unique=True), held
 
     def select(self, arguments: argparse.Namespace, sizes: Sequence[int] | None, num_seeds: int) -> Selection:

@@ -19,9 +19,11 @@ from jaxtopics.api.fitted import Fitted
 from jaxtopics.cli import folder, reading, terminal
 from jaxtopics.cli.options import add_json, add_model_file, add_overwrite
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.data.columns import listed
+from jaxtopics.data.columns import listed, unique_names
 from jaxtopics.report.findings import documents_sheet
 from jaxtopics.report.sheets import Sheet, check_format, save_sheets, write_csv
+from jaxtopics.report.views import views
+from jaxtopics.report.words import Lexicon, topic_names
 
 BATCH_DOCUMENTS = 50_000
 
@@ -60,6 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _sheets(fitted: Fitted, arguments: argparse.Namespace) -> Iterator[Sheet]:
     num_documents, empty, known, unseen = 0, 0, 0.0, 0.0
     carried: list[str] | None = None
+    own_views = views(fitted, Lexicon(fitted), topic_names(fitted))
     for documents in reading.read_for(fitted, arguments, BATCH_DOCUMENTS):
         if num_documents:
             tell(f"Done {num_documents:,} documents…")
@@ -72,7 +75,11 @@ def _sheets(fitted: Fitted, arguments: argparse.Namespace) -> Iterator[Sheet]:
             documents, columns={name: documents.columns[name] for name in carried}
         )
         corpus = fitted.encode(documents)
-        yield documents_sheet(documents, corpus, fitted.transform(corpus))
+        sheet = documents_sheet(documents, corpus, fitted.transform(corpus))
+        for view in own_views:
+            if view.shares is not None:
+                sheet = Sheet(unique_names(sheet.names + view.columns), [*sheet.blocks, view.shares(corpus)])
+        yield sheet
         num_documents, empty = num_documents + len(corpus), empty + int((corpus.lengths == 0).sum())
         known, unseen = known + corpus.num_tokens, unseen + corpus.unseen.sum()
     tell(

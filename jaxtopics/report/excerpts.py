@@ -14,7 +14,7 @@ from jaxtopics.data.duplicates import find_duplicates
 from jaxtopics.data.tokenizer import Span
 from jaxtopics.data.vocabulary import index_of
 
-_SEARCHED_CHARACTERS = 50_000
+_SEARCHED_CHARACTERS, _SEARCHED_PASSAGES = 100_000, 8
 _SPARE = 8  # candidates for each document shown, since the top ones are often copies
 
 
@@ -57,8 +57,14 @@ class Passages:
             passages = self.cut.findall(" ".join(document[:_SEARCHED_CHARACTERS].split()))
             best = 0
             if len(passages) > 1:
-                hits = [(self._topics_of(tokenizer(part), proportions) == topic).sum() for part in passages]
-                best = 0 if hits[0] >= 0.7 * max(hits) else int(np.argmax(hits))  # an opening reads best
+                step = -(-len(passages) // _SEARCHED_PASSAGES)
+                hits = [
+                    (self._topics_of(tokenizer(part), proportions) == topic).sum()
+                    for part in passages[::step]
+                ]
+                best = (
+                    0 if hits[0] >= 0.7 * max(hits) else step * int(np.argmax(hits))
+                )  # an opening reads best
             text, spans = passages[best], tokenizer.spans(passages[best])
             before, after = best > 0, best < len(passages) - 1
         else:

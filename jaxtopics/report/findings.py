@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -26,6 +26,13 @@ from jaxtopics.report.views import View, views
 from jaxtopics.report.words import Lexicon, Names, topic_names
 from jaxtopics.storage import atomic_path
 from jaxtopics.types import InputError
+
+
+class MeasuredView(NamedTuple):
+    view: View
+    shares: Float[np.ndarray, "D cards"] | None = None
+    over_time: Prevalence | None = None
+    by_group: Prevalence | None = None
 
 
 class Report:
@@ -78,15 +85,15 @@ class Report:
 
     @cached_property
     def over_time(self) -> Prevalence | None:
-        return self._prevalence(self._times)
+        return self._prevalence(self._times, self.proportions)
 
     @cached_property
     def by_group(self) -> Prevalence | None:
-        return self._prevalence(self._groups)
+        return self._prevalence(self._groups, self.proportions)
 
-    def _prevalence(self, bins: Bins | None) -> Prevalence | None:
+    def _prevalence(self, bins: Bins | None, shares: np.ndarray) -> Prevalence | None:
         """Empty documents hold only the prior, so they do not count."""
-        found = None if bins is None else prevalence_in(bins, self.proportions, self.corpus.lengths > 0)
+        found = None if bins is None else prevalence_in(bins, shares, self.corpus.lengths > 0)
         return found if found is not None and found.labels else None
 
     def describe(self, row: int) -> list[str]:
@@ -97,8 +104,16 @@ class Report:
         return [bins.labels[bins.of_document[row]][:80] for bins in found]
 
     @cached_property
-    def views(self) -> list[View]:
-        return views(self.fitted, self.corpus, self.documents.ids, id_name(self.documents))
+    def views(self) -> list[MeasuredView]:
+        def measure(view: View) -> MeasuredView:
+            if view.shares is None:
+                return MeasuredView(view)
+            shares = view.shares(self.corpus)
+            return MeasuredView(
+                view, shares, self._prevalence(self._times, shares), self._prevalence(self._groups, shares)
+            )
+
+        return list(map(measure, views(self.fitted, self.lexicon, self.names)))
 
     @cached_property
     def topics_sheet(self) -> Sheet:
@@ -121,8 +136,16 @@ class Report:
                 sheets["trends"] = Sheet.of({**topics, **trend._asdict(), "peak": peaks})
         if self.by_group is not None:
             sheets["prevalence_by_group"] = self.by_group.sheet(self.names)
-        for view in self.views:
-            sheets |= view.sheets
+        for view, shares, over_time, by_group in self.views:
+            sheets[f"{view.noun}s"] = view.sheet
+            if shares is not None:
+                header = unique_names([id_name(self.documents), *view.columns])
+                sheets[f"document_{view.noun}s"] = Sheet(header, [self.documents.ids, shares])
+            for suffix, found in (("over_time", over_time), ("by_group", by_group)):
+                if found is not None:
+                    sheets[f"{view.noun}s_{suffix}"] = found.sheet(
+                        [card.title for card in view.cards], view.noun
+                    )
         return sheets
 
     def html(self) -> str:

@@ -6,6 +6,7 @@ Its size depends on the numbers of topics and words, each within a budget, and n
 from __future__ import annotations
 
 import base64
+import dataclasses
 import hashlib
 import html
 import json
@@ -50,11 +51,12 @@ def render(report: Report) -> str:
 def page_data(report: Report) -> dict[str, Any]:
     lexicon, corpus = report.lexicon, report.corpus
     chart = topic_map(lexicon.topics, lexicon.sizes)
-    examples, words = _examples(report), _ranked_words(lexicon)
+    examples, words, keywords = _examples(report), _ranked_words(lexicon), lexicon.keywords()
     topics = [
         {
             "row": row,
             **words[topic],
+            "keyword": keywords[topic][:80],
             "circle": _rounded([*chart.places[topic], chart.radii[topic]]),
             "neighbours": chart.neighbours[topic, :3].tolist(),
             "examples": examples[topic],
@@ -74,8 +76,13 @@ def page_data(report: Report) -> dict[str, Any]:
         "time": _over_time(report.over_time),
         "groups": _by_group(report.by_group),
         "views": [
-            {"title": view.title, "explanation": view.explanation, "cards": list(map(_card, view.cards))}
-            for view in report.views
+            {
+                "title": f"{view.noun.capitalize()}s",
+                "explanation": view.explanation,
+                "cards": list(map(_card, view.cards)),
+                "time": _over_time(over_time),
+            }
+            for view, _, over_time, _ in report.views
         ],
         "history": _history(report),
         "heldOut": report.settings.get("held_out"),
@@ -219,8 +226,11 @@ def _settings(report: Report) -> list[tuple[str, str]]:
         if isinstance(value, bool):
             return "yes" if value else "no"
         if getattr(value, "ndim", 0) or isinstance(value, list | tuple):
-            return f"given, of length {len(value):,}"
+            return ", ".join(map(str, value))[:200] if np.size(value) < 5 else f"{np.size(value):,} values"
         return "default" if value is None else str(value)[:200]
 
-    shown = {name: value for name, value in settings.items() if name != "command" and type(value) is not dict}
-    return [(name.replace("_", " "), spell(value)) for name, value in shown.items()]
+    hidden = {"command", *(field.name for field in dataclasses.fields(fitted.model) if not field.repr)}  # type: ignore[arg-type]
+    shown = {
+        name: value for name, value in settings.items() if name not in hidden and type(value) is not dict
+    }
+    return [(name.replace("_", " "), spell(value)) for name, value in shown.items() if spell(value)]

@@ -100,14 +100,14 @@ class Prevalence:
         margin = _student(total - 2) * np.sqrt(variance) + 1e-7  # float32 proportions prove nothing smaller
         return Trend(change, change - margin, change + margin)
 
-    def sheet(self, names: Sequence[str]) -> Sheet:
+    def sheet(self, names: Sequence[str], noun: str = "topic") -> Sheet:
         """One row for each group and topic."""
         num_groups, num_topics = self.mean.shape
         low, high = self.interval
         return Sheet.of(
             {
                 self.period or "group": [label for label in self.labels for _ in range(num_topics)],
-                "topic": np.tile(np.arange(num_topics), num_groups),
+                noun: np.tile(np.arange(num_topics), num_groups),
                 "name": list(names) * num_groups,
                 "documents": np.repeat(self.num_documents, num_topics),
                 "prevalence": self.mean.ravel(),
@@ -187,6 +187,8 @@ def _choose_period(moments: np.ndarray, num_documents: int) -> str:
     names = names[names.index(exact[-1]) if exact else 0 :]
     counts = [len(np.unique(_floor(moments, name))) for name in names]
     for name, count, coarser in zip(names, counts, counts[1:], strict=False):
+        if coarser == count >= _FEWEST_PERIODS:  # such as one date a month
+            continue
         if count <= most or (coarser < _FEWEST_PERIODS and count <= _MOST_PERIODS):
             return name
     return names[-1]

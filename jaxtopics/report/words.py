@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtopics.api.fitted import Fitted
+from jaxtopics.data.columns import cell_text
 from jaxtopics.types import InputError
 
 Names: TypeAlias = Mapping[int, str] | Sequence[str] | None
@@ -46,6 +47,16 @@ class Lexicon:
     def top(self, count: int = 10, distinctive: float = 0.0) -> list[list[str]]:
         return [[self.words[word] for word in row] for row in self.ranked(count, distinctive).tolist()]
 
+    def keywords(self) -> list[str]:
+        """One word for each topic, and if possible no word twice. Topics choose in order of their claim."""
+        ids = self.ranked(10, 0.4)
+        weights = np.take_along_axis(self.topics, ids[:, :1], 1)[:, 0] * self.sizes
+        chosen, taken = ids[:, 0].copy(), set()
+        for topic in np.argsort(-weights, kind="stable"):
+            chosen[topic] = next((word for word in ids[topic] if word not in taken), ids[topic, 0])
+            taken.add(chosen[topic])
+        return [self.words[word] for word in chosen]
+
     def labels(self, names: Sequence[str]) -> list[str]:
         """Each topic's number with its name, or else with its first words."""
         pairs = enumerate(zip(names, self.top(3), strict=True))
@@ -59,7 +70,8 @@ def _likeliest(topics: Float[np.ndarray, "K V"], count: int) -> Int[np.ndarray, 
 
 def topic_names(fitted: Fitted, names: Names = None) -> list[str]:
     """A name for each topic: the one given, or else the model's own, or else ""."""
-    known = list(getattr(fitted, "names", None) or [""] * fitted.num_topics)
+    own = getattr(fitted, "names", None) or getattr(fitted.model, "classes", ())
+    known = [*map(cell_text, own), *[""] * (fitted.num_topics - len(own))]
     if names is None:
         return known
     if isinstance(names, str) or (not isinstance(names, Mapping) and len(names) != len(known)):

@@ -1,5 +1,10 @@
 // Line charts, and prevalence drawn with them.
 
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
+for (const { time } of [data, ...data.views].filter(({ time }) => time?.period === "month")) {
+  for (const key of ["labels", "peak"]) time[key] = time[key].map(month => `${MONTHS[month.slice(-2) - 1]} ${month.slice(0, -3)}`);
+}
+
 function scale([from, to], [start, end]) {
   return value => (to === from ? (start + end) / 2 : start + ((value - from) / (to - from)) * (end - start));
 }
@@ -68,8 +73,7 @@ function describe(table, k, i) {
   return `${table.labels[i]}: ${percent(table.mean[k][i])}${interval} of ${counted(table.documents[i], "document")}`;
 }
 
-function timeSeries(k) {
-  const time = data.time;
+function timeSeries(time, k) {
   return {
     xs: time.starts, labels: time.labels, values: time.mean[k], low: time.low[k], high: time.high[k],
     range: [0, ceiling(time, k)], start: Math.max(time.labels.indexOf(time.peak[k]), 0),
@@ -77,8 +81,8 @@ function timeSeries(k) {
   };
 }
 
-function sparkline(k) {
-  const series = timeSeries(k), top = series.range[1];
+function sparkline(time, k) {
+  const series = timeSeries(time, k), top = series.range[1];
   return svg("svg", { class: "chart spark", viewBox: "0 0 240 54", preserveAspectRatio: "none", "aria-hidden": true },
     curves(series, scale([series.xs[0], series.xs.at(-1)], [1, 239]), scale([0, top], [52, 2]), top));
 }

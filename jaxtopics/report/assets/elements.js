@@ -40,6 +40,7 @@ const sortedBy = (items, score) => [...items].sort((a, b) => score(b) - score(a)
 
 const firstWords = (k, n = 4) => topics[k].orders[0].slice(0, n).map(word => topics[k].words[word]).join(", ");
 const label = k => names[k] || firstWords(k);
+const caption = k => [...(names[k] || topics[k].keyword)].slice(0, 14).join("");
 const badge = k => h("span", { class: "badge", topic: k }, k);
 const labelled = k => h("bdi", { class: "cut", "data-label": k }, label(k));
 const note = (...text) => h("p", { class: "soft" }, text);
@@ -61,6 +62,7 @@ function rename(k, name) {
   names[k] = name.trim();
   withStorage((storage, key) => storage.setItem(key, JSON.stringify(names)));
   for (const node of document.querySelectorAll(`[data-label="${k}"]`)) node.textContent = label(k);
+  for (const node of document.querySelectorAll(`[data-caption="${k}"]`)) node.textContent = caption(k);
 }
 
 function downloadTopics() {

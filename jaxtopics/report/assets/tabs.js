@@ -11,7 +11,7 @@ function timeTab() {
     h("span", { class: "row" }, badge(k), labelled(k)),
     h("span", { class: "row apart soft" }, `Peak ${time.peak[k]}`,
       time.trend && h("span", { class: `figure ${time.direction[k]}` }, `${points(time.trend[k][0])} points`)),
-    sparkline(k));
+    sparkline(time, k));
   const section = (title, direction, score) => {
     const members = sortedBy(numbers.filter(k => (time.direction?.[k] ?? "no clear trend") === direction), score);
     return members.length > 0 && [h("h3", {}, `${title} (${members.length})`), h("div", { class: "tiles" }, members.map(tile))];
@@ -45,15 +45,18 @@ function groupsTab() {
       h("table", { class: groups.labels.length > 8 ? "heat upright" : "heat" }, h("thead", {}, head), body))));
 }
 
-function viewCard({ title, detail, lists, topic, children }, place) {
+function viewCard({ title, detail, lists, topic, children }, place, time) {
   const wordBars = ([name, words]) => h("div", {}, h("h4", {}, name), words.length ? h("ol", { class: "bars brief" }, words.map(([word, weight]) =>
     bar(h("bdi", { class: "cut" }, word), [["", 0, weight / largest(words.map(pair => pair[1]))]], "", `${word}: ${percent(weight, 2)}`))) : note("None"));
   const box = card(topic == null ? title : [title, " ", chip(topic)], detail, h("div", { class: "lists" }, lists.map(wordBars)),
-    children.length > 0 && h("details", { open: "" }, h("summary", { class: "soft" }, `${children.length} below`), h("div", { class: "stack" }, children.map(viewCard))));
+    time && [sparkline(time, place), note(`${time.labels[0]} to ${time.labels.at(-1)}. Peak ${time.peak[place]}.`)],
+    children.length > 0 && h("details", { open: "" }, h("summary", { class: "soft" }, `${children.length} below`), 
+      h("div", { class: "stack" }, children.map(child => viewCard(child, place)))));
   return fill(box, { topic: topic ?? place }, []);
 }
 
-const viewTab = view => h("div", { class: "stack" }, intro(view.title, view.explanation), h("div", { class: "cards" }, view.cards.map(viewCard)));
+const viewTab = view => h("div", { class: "stack" }, intro(view.title, view.explanation), 
+  h("div", { class: "cards" }, view.cards.map((each, place) => viewCard(each, place, view.time))));
 
 function convergence({ name, steps, values, seconds, stop }) {
   const endings = { converged: "It converged", max_steps: "It reached its limit", callback: "It was stopped", interrupted: "It was interrupted" };

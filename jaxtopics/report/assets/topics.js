@@ -36,9 +36,9 @@ function search(query) {
 }
 
 const searchBox = h("input", {
-  class: "control", type: "search", placeholder: "Search for a word", "aria-label": "Search for a word", dir: "auto", oninput: searchAgain,
+  class: "control", type: "search", placeholder: "Search words", "aria-label": "Search for a word", dir: "auto", oninput: searchAgain,
 });
-const sorter = h("select", { class: "control", "aria-label": "Sort topics by", onchange: drawList },
+const sorter = h("select", { class: "control", "aria-label": "Sort topics by", onchange: sortAgain },
   Object.keys(orders).map(name => h("option", { value: name }, `By ${name.toLowerCase()}`)));
 const searchNote = h("p", { class: "soft", role: "status" });
 const list = h("ul", {
@@ -49,6 +49,12 @@ const list = h("ul", {
 function searchAgain() {
   drawList();
   if (searchBox.value.trim() && listed.length) choose(listed[0]);
+}
+
+function sortAgain() {
+  searchBox.value = "";
+  drawList();
+  choose(listed[0]);
 }
 
 function drawList() {
@@ -63,6 +69,7 @@ function drawList() {
     h("li", { id: `topic-${k}`, role: "option", topic: k, "aria-selected": k === chosen, onclick: () => choose(k) },
       badge(k), labelled(k), h("span", { class: "soft figure" }, spell(value(k))), track(["", 0, Math.max(value(k), 0) / top]))));
   circles.forEach((circle, k) => circle.classList.toggle("dim", shares !== null && !shares.has(k)));
+  markChosen();
 }
 
 const SIDE = 440, links = svg("g");
@@ -71,7 +78,7 @@ const circles = topics.map(({ circle: [x, y, radius] }, k) =>
     svg("title", { "data-label": k }, label(k)),
     svg("circle", { r: SIDE * radius }),
     SIDE * radius > 5.5 && svg("text", { class: "number" }, k),
-    topics.length <= 64 && svg("text", { class: "word", y: SIDE * radius + 10 }, [...firstWords(k, 1)].slice(0, 13).join(""))));
+    topics.length <= 64 && svg("text", { class: "word", "data-caption": k, y: SIDE * radius + 10 }, caption(k))));
 const map = svg("svg", { class: "map", viewBox: `0 0 ${SIDE} ${SIDE}`, role: "img", "aria-label": "Map of the topics" }, links, circles);
 
 const slider = h("input", {
@@ -140,7 +147,7 @@ function drawDetail() {
     svg("line", { x1: SIDE * circle[0], y1: SIDE * circle[1], x2: SIDE * x, y2: SIDE * y })));
   circles.forEach((node, other) => node.classList.toggle("chosen", other === k));
   replace(rest,
-    time && card("Over time", `Mean share of a document by ${time.period}, with its 95% interval.`, lineChart(timeSeries(k), "Prevalence over time")),
+    time && card("Over time", `Mean share of a document by ${time.period}, with its 95% interval.`, lineChart(timeSeries(time, k), "Prevalence over time")),
     data.groups && card("By group", "Mean share of a document. The line is its 95% interval.", groupBars(k)),
     card("Typical documents", "This topic’s words are highlighted. Others are underlined in their own topic’s colour.",
       examples.length ? examples.map(example) : note("No document uses this topic.")));
@@ -159,8 +166,8 @@ function choose(k) {
 
 function markChosen() {
   for (const item of list.children) item.setAttribute("aria-selected", item.id === `topic-${chosen}`);
-  list.setAttribute("aria-activedescendant", `topic-${chosen}`);
   const item = list.children[listed.indexOf(chosen)];
+  list.setAttribute("aria-activedescendant", item?.id ?? "");
   if (item) list.scrollTop = Math.min(Math.max(list.scrollTop, item.offsetTop + item.offsetHeight + 6 - list.clientHeight), item.offsetTop - 6);
 }
 
@@ -174,7 +181,6 @@ function openTopic(k) {
 
 function topicsTab() {
   drawList();
-  markChosen();
   drawDetail();
   return h("div", { class: "explorer" },
     h("aside", { class: "card sidebar" }, h("div", { class: "tools" }, searchBox, sorter, searchNote), list), detail);
