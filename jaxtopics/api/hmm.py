@@ -15,7 +15,7 @@ from jaxtopics.data.sequences import Sequences
 from jaxtopics.evaluation.completion import HeldOut, halve_tokens, unseen_share
 from jaxtopics.fitting.sequences import TokenFunction, map_tokens
 from jaxtopics.kernels import markov
-from jaxtopics.models.hmm import HMM, Chain, chain_arguments
+from jaxtopics.models.hmm import HMM, Chain, on_block
 
 
 class FittedHMM(Fitted, models=(HMM,)):
@@ -77,11 +77,11 @@ class FittedHMM(Fitted, models=(HMM,)):
 
 
 def _posteriors(chain: Chain, rows: Array, block: Blocks) -> Array:
-    return markov.forward_backward(*chain_arguments(chain, rows, block)).posteriors
+    return on_block(markov.forward_backward, chain, rows, block).posteriors
 
 
 def _log_evidence(chain: Chain, rows: Array, block: Blocks) -> Array:
-    return markov.forward(*chain_arguments(chain, rows, block))[1]
+    return on_block(markov.forward, chain, rows, block)[1]
 
 
 def _log_hidden(chain: Chain, rows: Array, block: Blocks) -> Array:
@@ -89,4 +89,4 @@ def _log_hidden(chain: Chain, rows: Array, block: Blocks) -> Array:
 
 
 def _path(chain: Chain, rows: Array, block: Blocks) -> Array:
-    return markov.viterbi(*chain_arguments(chain, rows, block))
+    return on_block(markov.viterbi, chain, rows, block)

@@ -19,7 +19,7 @@ from jaxtopics.data.packing import Layout, ranges, round_up
 from jaxtopics.data.sequences import Sequences
 from jaxtopics.types import float_type
 
-LANES = 32
+LANES = 64
 MIN_TURNS = 64
 FIRST_TIER, TIER_RATIO = 2048, 16  # tokens in the longest document of the first tier, and of each next one
 

@@ -20,7 +20,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.columns import in_columns_of
@@ -66,6 +65,8 @@ def marginal_log_likelihood(
         vocabulary: The word of each column of `topics`. Texts and lists of words need it.
         tokenizer: How to split texts.
     """
+    from scipy.special import gammaln  # slow to import
+
     check_sizes(num_particles=num_particles)
     rows = as_topics(topics)
     corpus = in_columns_of(rows, data, vocabulary, tokenizer)

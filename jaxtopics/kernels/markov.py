@@ -2,6 +2,9 @@
 
 Time is the first axis of `likelihood`, which holds p(w_t | state k). An optional second axis holds lanes that
 run side by side. Where `starts` is true a new sequence begins, so a lane may hold many end to end.
+
+Long sequences in few lanes are quicker with `pieces` above 1, which gives the same result by `scan_in_pieces`
+but has no reverse-mode gradient.
 """
 
 from __future__ import annotations
@@ -12,7 +15,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxtopics.kernels.rows import EXACT, TINY, sum_last
+from jaxtopics.kernels.pieces import scan_in_pieces
+from jaxtopics.kernels.rows import EXACT, TINY
 from jaxtopics.types import InputError
 
 
@@ -27,6 +31,8 @@ def forward(
     transitions: Float[ArrayLike, "K K"],
     likelihood: Float[ArrayLike, "T *L K"],
     starts: Bool[ArrayLike, "T *L"] | None = None,
+    *,
+    pieces: int = 1,
 ) -> tuple[Float[Array, "T *L K"], Float[Array, "T *L"]]:
     """f_t = p(z_t | words to t) ∝ (f_{t−1} A) · likelihood_t, and the log of each normaliser.
 
@@ -37,14 +43,14 @@ def forward(
 
     def step(before: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         emitted, start = token
-        predicted = jnp.where(start[..., None], initial, jnp.matmul(before, transitions, precision=EXACT))
+        predicted = _restart(start, initial, jnp.matmul(before, transitions, precision=EXACT))
         joint = predicted * emitted
-        evidence = sum_last(joint)
+        evidence = joint.sum(-1)
         impossible = evidence[..., None] == 0
         filtered = jnp.where(impossible, predicted, joint / jnp.where(impossible, 1, evidence[..., None]))
         return filtered, (filtered, evidence)
 
-    _, (filtered, evidence) = jax.lax.scan(step, 0 * likelihood[0], (likelihood, starts))
+    filtered, evidence = scan_in_pieces(step, 0 * likelihood[0] + 1, (likelihood, starts), pieces)
     return filtered, jnp.log(evidence)
 
 
@@ -53,20 +59,22 @@ def forward_backward(
     transitions: Float[ArrayLike, "K K"],
     likelihood: Float[ArrayLike, "T *L K"],
     starts: Bool[ArrayLike, "T *L"] | None = None,
+    *,
+    pieces: int = 1,
 ) -> Smoothed:
     """γ_t = f_t · A r_{t+1}, where r_{t+1} = γ_{t+1} / (f_t A). Unlike a backward message, r cannot overflow."""
     initial, transitions, likelihood, starts = _arguments(initial, transitions, likelihood, starts)
-    filtered, log_evidence = forward(initial, transitions, likelihood, starts)
+    filtered, log_evidence = forward(initial, transitions, likelihood, starts, pieces=pieces)
     ends = jnp.roll(starts, -1, 0)
 
     def step(after: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         own, end = token
         ratio = jnp.where(end[..., None], 0, after / (jnp.matmul(own, transitions, precision=EXACT) + TINY))
         posterior = own * jnp.where(end[..., None], 1, jnp.matmul(ratio, transitions.T, precision=EXACT))
-        posterior /= sum_last(posterior)[..., None]  # or rounding would build up along the sequence
+        posterior /= posterior.sum(-1, keepdims=True)  # or rounding would build up along the sequence
         return posterior, (posterior, ratio)
 
-    _, (posteriors, ratios) = jax.lax.scan(step, 0 * filtered[0], (filtered, ends), reverse=True)
+    posteriors, ratios = scan_in_pieces(step, 0 * filtered[0] + 1, (filtered, ends), pieces, reverse=True)
     size = len(transitions)
     pairs = jnp.matmul(filtered.reshape(-1, size).T, ratios.reshape(-1, size), precision=EXACT)
     return Smoothed(posteriors, transitions * pairs, log_evidence)
@@ -77,6 +85,8 @@ def viterbi(
     transitions: Float[ArrayLike, "K K"],
     likelihood: Float[ArrayLike, "T *L K"],
     starts: Bool[ArrayLike, "T *L"] | None = None,
+    *,
+    pieces: int = 1,
 ) -> Int[Array, "T *L"]:
     """The likeliest sequence of states, by δ_tk = max_j (δ_{t−1,j} + log A_jk) + log likelihood_tk."""
     initial, transitions, likelihood, starts = _arguments(initial, transitions, likelihood, starts)
@@ -85,7 +95,7 @@ def viterbi(
     def advance(before: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
         emitted, start = token
         steps = before[..., None] + jnp.broadcast_to(logs, (*before.shape, len(logs)))
-        predicted = jnp.where(start[..., None], log_initial, steps.max(-2))
+        predicted = _restart(start, log_initial, steps.max(-2))
         scores = predicted + jnp.log(emitted)
         scores = jnp.where(jnp.isneginf(scores).all(-1, keepdims=True), predicted, scores)
         scores -= scores.max(-1, keepdims=True)  # a running total would lose its digits
@@ -96,15 +106,19 @@ def viterbi(
         state = jax.lax.argmax(scores + jnp.where(end[..., None], 0, logs.T[after]), end.ndim, jnp.int32)
         return state, state
 
-    _, scores = jax.lax.scan(advance, 0 * likelihood[0], (likelihood, starts))
+    scores = scan_in_pieces(advance, 0 * likelihood[0], (likelihood, starts), pieces, logarithmic=True)
     last = jnp.zeros_like(likelihood[0, ..., 0], jnp.int32)
-    return jax.lax.scan(retrace, last, (scores, jnp.roll(starts, -1, 0)), reverse=True)[1]
+    return scan_in_pieces(retrace, last, (scores, jnp.roll(starts, -1, 0)), pieces, reverse=True)
+
+
+def _restart(start: Bool[Array, "*L"], first: Float[Array, " K"], following: Float[Array, "*L K"]) -> Array:
+    return jnp.where(start[..., None], jnp.broadcast_to(first, following.shape), following)
 
 
 def _arguments(
     initial: ArrayLike, transitions: ArrayLike, likelihood: ArrayLike, starts: ArrayLike | None
 ) -> tuple[Array, Array, Array, Array]:
-    """Checked arrays. `initial` gets the shape of one step, and every lane starts at its first token."""
+    """Checked arrays. Every lane starts at its first token."""
     likelihood = jnp.asarray(likelihood)
     likelihood = likelihood if jnp.issubdtype(likelihood.dtype, jnp.floating) else likelihood.astype(float)
     initial, transitions = jnp.asarray(initial, likelihood.dtype), jnp.asarray(transitions, likelihood.dtype)
@@ -112,11 +126,11 @@ def _arguments(
     if (
         likelihood.ndim < 2
         or not len(likelihood)
-        or (initial.shape[-1:], transitions.shape) != (states, states * 2)
+        or (initial.shape, transitions.shape) != (states, states * 2)
     ):
         raise InputError(
             f"initial has shape {initial.shape}, transitions {transitions.shape} and likelihood "
             f"{likelihood.shape}; expected (K,), (K, K) and (tokens, K) or (tokens, lanes, K)."
         )
     starts = jnp.broadcast_to(jnp.asarray(False if starts is None else starts, bool), likelihood.shape[:-1])
-    return jnp.broadcast_to(initial, likelihood.shape[1:]), transitions, likelihood, starts.at[0].set(True)
+    return initial, transitions, likelihood, starts.at[0].set(True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,13 +19,17 @@ from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.packing import Layout, round_up
-from jaxtopics.data.strands import pack_sequences, starts
+from jaxtopics.data.strands import LANES, pack_sequences, starts
 from jaxtopics.kernels.markov import forward_backward
 from jaxtopics.kernels.maximize import m_step
 from jaxtopics.kernels.mode import log_prior
 from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
 from jaxtopics.random import SampledCorpus, document_lengths, pick, uniform
 from jaxtopics.types import Key, Scalar, pytree, static
+
+T = TypeVar("T")
+
+MIN_PIECE = 1024  # tokens; cutting shorter ones does not repay its compilation
 
 
 class Chain(NamedTuple):
@@ -113,7 +118,7 @@ class BaumWelch(EM):
         return parameters.topics.T
 
     def visit(self, parameters: Chain, rows: Float[Array, "T L K"], block: Blocks, local: None) -> Visit:
-        posteriors, pairs, log_evidence = forward_backward(*chain_arguments(parameters, rows, block))
+        posteriors, pairs, log_evidence = on_block(forward_backward, parameters, rows, block)
         by_slot = block.counts[..., None] * posteriors
         firsts = jnp.einsum("tl,tlk->k", starts(block).astype(rows.dtype), by_slot, precision="highest")
         # Starting topics may give a word no probability; the objective must stay finite for EM to go on.
@@ -142,12 +147,12 @@ class BaumWelch(EM):
         return jnp.atleast_2d(self.model.transition_smoothing).mean(0)
 
 
-def chain_arguments(
-    parameters: Chain, rows: Float[Array, "T L K"], block: Blocks
-) -> tuple[Array, Array, Float[Array, "T L K"], Bool[Array, "T L"]]:
-    """What the kernels take for a block. A token of count 0 is unobserved."""
+def on_block(kernel: Callable[..., T], parameters: Chain, rows: Float[Array, "T L K"], block: Blocks) -> T:
+    """One of the Markov kernels, on a block. A token of count 0 is unobserved."""
+    turns, lanes = block.counts.shape
+    pieces = math.gcd(turns, round_up(max(min(LANES // lanes, turns // MIN_PIECE), 1)))
     likelihood = jnp.where(block.counts[..., None] == 0, 1, rows)
-    return parameters.initial, parameters.transitions, likelihood, starts(block)
+    return kernel(parameters.initial, parameters.transitions, likelihood, starts(block), pieces=pieces)
 
 
 @jax.jit

@@ -32,7 +32,7 @@ from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sam
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator
 from jaxtopics.types import Key, Scalar, pytree, static
 
-FIRST_REACH, LAST_REACH = 4.0, 40.0  # tokens
+FIRST_REACH, LAST_REACH = 2.5, 20.0  # tokens
 SURPLUS = 2  # topics to explore with, for each that is wanted
 
 
@@ -110,13 +110,13 @@ class MixtureOfUnigrams(Model):
 class MixtureEM(EM):
     """EM from an annealed start.
 
-    Plain EM fixes a long document's topic at its first step, by chance. So the start is found by passes that
-    weigh each document's evidence as if it had only `reach` tokens, with a growing reach. With labels, the
-    start is naive Bayes on the labelled documents.
+    Plain EM fixes a long document's topic at its first step, by chance. So the start comes from passes that
+    weigh each document's evidence as if it had only `reach` tokens, with a growing reach. They use surplus
+    topics, which are then joined. With labels, the start is naive Bayes on the labelled documents.
     """
 
     model: MixtureOfUnigrams
-    warm_up_steps: int = static(default=12)
+    warm_up_steps: int = static(default=20)
     reach: ArrayLike = math.inf  # at 0, unlabelled documents are passed over
 
     objective = "log posterior"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
@@ -19,8 +20,9 @@ from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels.maximize import m_step
+from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.mode import log_prior, posterior_mode, truncate
-from jaxtopics.kernels.rows import first_rows, normalize, over_slots, over_topics, pool
+from jaxtopics.kernels.rows import EXACT, first_rows, normalize, over_slots, over_topics, pool
 from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator, sample_words
 from jaxtopics.types import Key, Scalar, pytree, static
@@ -28,6 +30,8 @@ from jaxtopics.types import Key, Scalar, pytree, static
 FOLD_IN_STEPS = 60
 DENSE_STEPS = 20  # before negative smoothing begins, which would otherwise prune a random start
 BACKGROUND = 1e-6  # the uniform distribution's weight in predictions, since an estimate may hold exact zeros
+SURPLUS = 1.5  # topics to explore with, for each that is wanted
+MAX_HEAT = 4.0
 LEAST_EVIDENCE = 1e-20
 
 
@@ -63,9 +67,7 @@ class PLSA(Model):
             vars(self)[name] = as_prior(name, getattr(self, name), required=True)
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        known = [prior for prior in (self.alpha, self.eta) if not isinstance(prior, jax.core.Tracer)]
-        sparse = any(np.min(prior) < 1 for prior in known)
-        return {"em": partial(PLSAEM, self, dense_steps=DENSE_STEPS if sparse else 0)}
+        return {"em": partial(PLSAEM, self)}
 
     def bind(self, corpus: Corpus) -> PLSA:
         check_shape("alpha", self.alpha, 1, self.num_topics, "the topics")
@@ -78,18 +80,18 @@ class PLSA(Model):
         """Folding in: EM on θ alone."""
 
         def update(step: Array, theta: Array) -> Array:
-            return self.update(rows, block, theta, step >= DENSE_STEPS)[0]
+            return self.update(rows, block, theta, _pseudo_counts(self.alpha, step >= DENSE_STEPS))[0]
 
         return jax.lax.fori_loop(0, FOLD_IN_STEPS, update, 0 * rows[:, 0] + 1 / self.num_topics)
 
     def update(
-        self, rows: Float[Array, "R S K"], block: Blocks, theta: Float[Array, "R K"], prune: ArrayLike
+        self, rows: Float[Array, "R S K"], block: Blocks, theta: Float[Array, "R K"], pseudo_counts: Array
     ) -> tuple[Float[Array, "R K"], Float[Array, "R S"]]:
         """The next θ, and p(w | d) under this one. A document with no usable word gets the prior mean."""
         evidence = over_topics(rows, theta) + LEAST_EVIDENCE
         counts = pool(theta * over_slots(rows, block.counts / evidence), block.documents)
         prior = jnp.broadcast_to(jnp.asarray(self.alpha, theta.dtype), theta.shape)
-        mode = posterior_mode(counts, _pseudo_counts(prior, prune))
+        mode = posterior_mode(counts, pseudo_counts)
         return jnp.where(counts.sum(1, keepdims=True) == 0, normalize(prior), mode), evidence
 
     def log_predictive(
@@ -116,7 +118,8 @@ class PLSA(Model):
 class _Topics(NamedTuple):
     by_word: Float[Array, "V K"]  # β, transposed
     sizes: Float[Array, " K"]
-    prune: Array  # whether negative smoothing has begun
+    heat: Scalar  # the extra pseudo-count of each word in each topic
+    steps: Int[Array, ""]
 
 
 class _Documents(NamedTuple):
@@ -127,11 +130,19 @@ class _Documents(NamedTuple):
 
 @pytree
 class PLSAEM(EM):
-    """EM with a few updates of θ for each of β, since those cost little once a block is gathered."""
+    """EM with a few updates of θ for each of β, since those cost little once a block is gathered.
+
+    EM is slow to undo an early mistake, because a word or a document soon holds on to the topics that it has.
+    So the warm-up adds pseudo-counts that fade to 0. The objective includes them, and so never falls.
+    The start comes from such a warm-up with surplus topics, which are then joined.
+    """
 
     model: PLSA
-    inner_steps: int = static(default=2)
-    dense_steps: int = static(default=0)
+    inner_steps: int = static(default=3)
+    explore_steps: int = static(default=20)
+    warm_up_steps: int = static(default=15)
+    word_heat: ArrayLike = 0.4  # the first pseudo-counts of all topics, as a share of the tokens
+    document_heat: ArrayLike = 4.0
     num_documents: int | None = static(default=None)  # if unknown, the result has rows of zeros to spare
 
     objective = "log posterior"
@@ -140,26 +151,50 @@ class PLSAEM(EM):
     @property
     def phases(self) -> tuple[Phase, ...]:
         main = Phase(300, converges=True)
-        return (Phase(self.dense_steps), main) if self.dense_steps else (main,)
+        return (Phase(self.warm_up_steps), main) if self.warm_up_steps else (main,)
 
     @property
     def width(self) -> int:
         return self.model.num_topics
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        return dataclasses.replace(self, num_documents=corpus.num_documents)
+        adapted = dataclasses.replace(self, num_documents=corpus.num_documents)
+        if not has_topics:
+            return adapted
+        steps = self.warm_up_steps if np.min(self.model.alpha) < 1 else 0  # θ still starts from nothing
+        return dataclasses.replace(adapted, warm_up_steps=steps, word_heat=0.0)
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        alike = np.ndim(self.model.alpha) == 0 and np.ndim(self.model.eta) < 2  # or topics cannot be joined
+        if topics is None and self.explore_steps and alike and self.width > 1:
+            model = PLSA(math.ceil(SURPLUS * self.width), self.model.alpha, self.model.eta)
+            wide = dataclasses.replace(self, model=model, explore_steps=0, warm_up_steps=self.explore_steps)
+            state = wide.init(key, data, run=run)
+            for _ in range(self.explore_steps):
+                state, _ = wide.step(key, state, data, run=run)
+            topics = run.call(type(self).join, self, state)
+        return super().init(key, data, topics, run=run)
+
+    def join(self, wide: State) -> Float[Array, "K V"]:
+        by_word = wide.parameters.by_word * (wide.parameters.sizes[None, :] + 1)
+        theta, lengths, _ = _rows(wide)
+        matrix = merge_matrix(overlap(by_word), overlap(theta * lengths[:, None]), self.width)
+        return jnp.matmul(by_word, matrix, precision=EXACT).T
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> _Topics:
+        heat = jnp.minimum(self.word_heat * data.num_tokens / (self.width * data.num_words), MAX_HEAT)
         counts = random_counts(key, data.word_counts, self.width).T if topics is None else topics
         sizes = jnp.full(self.width, data.num_tokens / self.width)
-        return _Topics(m_step(counts).T.astype(sizes.dtype), sizes, jnp.bool_(not self.dense_steps))
+        return _Topics(m_step(counts).T.astype(sizes.dtype), sizes, heat, jnp.int32(0))
 
     def start_local(self, parameters: _Topics, block: Blocks) -> _Documents:
         theta = jnp.full((len(block.counts), self.width), 1 / self.width, block.counts.dtype)
         return _Documents(theta, block.counts.sum(1), block.documents + 1)
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
-        return state._replace(parameters=state.parameters._replace(prune=np.True_))
+        return state._replace(parameters=state.parameters._replace(steps=np.int32(self.warm_up_steps)))
 
     def table(self, parameters: _Topics) -> Float[Array, "V K"]:
         return parameters.by_word
@@ -167,7 +202,8 @@ class PLSAEM(EM):
     def visit(
         self, parameters: _Topics, rows: Float[Array, "R S K"], block: Blocks, local: _Documents | None
     ) -> Visit:
-        update = partial(self.model.update, rows, block, prune=parameters.prune)
+        alpha = self._smoothing(parameters, self.model.alpha, self.document_heat * parameters.heat)
+        update = partial(self.model.update, rows, block, pseudo_counts=alpha)
         if local is None:
             theta = self.model.infer(parameters, rows, block, None)  # type: ignore[arg-type]
         else:
@@ -176,7 +212,7 @@ class PLSAEM(EM):
                 theta, _ = update(theta)
         following, evidence = update(theta)
         present = first_rows(block.documents)[:, None]
-        prior = log_prior(jnp.where(present, theta, 0), _pseudo_counts(self.model.alpha, parameters.prune))
+        prior = log_prior(jnp.where(present, theta, 0), alpha)
         return Visit(
             rows * theta[:, None, :] * (block.counts / evidence)[..., None],
             (block.counts * jnp.log(evidence)).sum() + prior,
@@ -189,7 +225,7 @@ class PLSAEM(EM):
         kept = jnp.where(kept.sum(0, keepdims=True) == 0, counts, kept)
         totals = kept.sum(0, keepdims=True)
         by_word = jnp.where(totals == 0, 1 / len(kept), kept / jnp.where(totals == 0, 1, totals))
-        return _Topics(by_word, counts.sum(0), parameters.prune)
+        return _Topics(by_word, counts.sum(0), parameters.heat, parameters.steps + 1)
 
     def score(self, parameters: _Topics, statistics: Statistics) -> Scalar:
         return statistics.objective + log_prior(parameters.by_word, self._eta(parameters))
@@ -198,22 +234,29 @@ class PLSAEM(EM):
         return run.call(type(self).gather_factors, self, state)
 
     def gather_factors(self, state: State) -> Factors:
-        tiers = jax.tree.leaves(state.locals, is_leaf=lambda node: isinstance(node, _Documents))
-        theta = jnp.concatenate([tier.theta.reshape(-1, self.width) for tier in tiers])
-        lengths = jnp.concatenate([tier.lengths.ravel() for tier in tiers])
-        documents = jnp.concatenate([tier.documents.ravel() for tier in tiers])
+        theta, lengths, documents = _rows(state)
         size = (self.num_documents or len(documents)) + 1
         proportions = jnp.zeros((size, self.width), theta.dtype).at[documents].max(theta)[1:]
         weights = normalize(jnp.zeros(size, theta.dtype).at[documents].add(lengths)[1:])
         return Factors(state.parameters.by_word.T, proportions, weights, state.parameters.sizes)
 
     def _eta(self, parameters: _Topics) -> Float[Array, "#V #K"]:
-        return _pseudo_counts(jnp.atleast_2d(self.model.eta).T, parameters.prune)
+        return self._smoothing(parameters, jnp.atleast_2d(self.model.eta).T, parameters.heat)
+
+    def _smoothing(self, parameters: _Topics, prior: ArrayLike, heat: Scalar) -> Array:
+        left = jnp.maximum(self.warm_up_steps - parameters.steps, 0).astype(heat.dtype)
+        return _pseudo_counts(prior, left == 0) + heat * left / max(self.warm_up_steps, 1)
 
 
 def with_background(probabilities: ArrayLike, num_words: int) -> ArrayLike:
     """Word probabilities mixed with a trace of the uniform distribution."""
     return (1 - BACKGROUND) * probabilities + BACKGROUND / num_words
+
+
+def _rows(state: State) -> _Documents:
+    """The rows of all the blocks."""
+    tiers = jax.tree.leaves(state.locals, is_leaf=lambda node: isinstance(node, _Documents))
+    return jax.tree.map(lambda *parts: jnp.concatenate([x.reshape(-1, *x.shape[2:]) for x in parts]), *tiers)
 
 
 def _pseudo_counts(prior: ArrayLike, prune: ArrayLike) -> Array:

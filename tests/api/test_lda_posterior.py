@@ -56,7 +56,9 @@ def test_tokens_get_topics_in_their_order():
     posteriors, topics = FITTED.token_posteriors(documents), FITTED.token_topics(documents)
     for row, document in [(0, LONGER), (2, text)]:
         paths, weights, _ = enumerate_topics(document)
-        np.testing.assert_allclose(posteriors[row][:, 1], weights @ paths, atol=0.08)  # it is an approximation
+        np.testing.assert_allclose(
+            posteriors[row][:, 1], weights @ paths, atol=0.08
+        )  # it is an approximation
         np.testing.assert_array_equal(topics[row], posteriors[row].argmax(1))
     assert posteriors[1].shape == (0, 2)
     counts = FITTED.encode(documents).counts

@@ -6,7 +6,6 @@ import jaxtopics as jt
 from jaxtopics.algorithms import base
 from jaxtopics.api.select import _search, _split, select
 from jaxtopics.api.selection import recommend
-from jaxtopics.api.unigram import Unigram
 from tests.compilations import count_compilations
 
 COUNTS = jt.random.sample_lda(
@@ -44,8 +43,8 @@ def test_copies_of_a_document_stay_on_one_side():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((Unigram(), COUNTS), "no num_topics"),
-        ((Unigram, COUNTS), "no num_topics"),
+        ((jt.Unigram(), COUNTS), "no num_topics"),
+        ((jt.Unigram, COUNTS), "no num_topics"),
         ((jt.LDA, COUNTS, 5), "list of whole numbers"),
         ((jt.LDA, COUNTS, [0, 2]), "at least 1"),
         ((jt.LDA, COUNTS, [2], 0), "seeds"),

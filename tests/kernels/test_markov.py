@@ -8,6 +8,7 @@ from jaxtopics.kernels import forward, forward_backward, viterbi
 from jaxtopics.types import InputError
 
 smooth, decode = jax.jit(forward_backward), jax.jit(viterbi)
+in_pieces = jax.jit(lambda *chain: (forward_backward(*chain, pieces=8), viterbi(*chain, pieces=8)))
 
 
 def enumerate_paths(initial, transitions, likelihood):
@@ -59,6 +60,22 @@ def test_a_long_sequence_is_as_exact_as_its_pieces():
     assert np.abs(found.posteriors.reshape(-1, 5, 3) - posteriors).max() < 1e-5
     assert found.log_evidence.sum(dtype=float) == pytest.approx(40_000 * evidence, rel=1e-6)
     assert (np.asarray(decode(*arguments)).reshape(-1, 5) == best).all()
+
+
+@pytest.mark.parametrize("stay", [0.5, 0.999, 1.0], ids=["forgets", "sticky", "never forgets"])
+def test_pieces_change_nothing(stay):
+    rng = np.random.default_rng(0)
+    transitions = stay * np.eye(3) + (1 - stay) * rng.dirichlet(np.ones(3), 3)
+    arguments = (
+        np.array([0.6, 0.4, 0]),
+        transitions,
+        1 + rng.random((1600, 2, 3)) / 4,
+        rng.random((1600, 2)) < 1e-3,
+    )
+    whole, (cut, path) = smooth(*arguments), in_pieces(*arguments)
+    for found, expected in zip(cut, whole, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_array_equal(path, decode(*arguments))
 
 
 def test_an_impossible_word_is_passed_over():

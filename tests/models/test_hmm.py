@@ -4,7 +4,6 @@ import pytest
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.api.hmm import HMM
 from jaxtopics.data.packing import Layout
 from jaxtopics.data.strands import pack_sequences
 from jaxtopics.evaluation.completion import halve, halve_tokens
@@ -17,7 +16,7 @@ TRUTH = Chain(
     np.array([[0.1, 0.8, 0.1], [0.1, 0.2, 0.7], [0.6, 0.1, 0.3]], np.float32),
     np.ones(3, np.float32),
 )
-KNOWN = jt.Fitted.of(HMM(3), TRUTH)
+KNOWN = jt.Fitted.of(jt.HMM(3), TRUTH)
 SHORT = [[0, 4, 8, 8, 1], [], [5], [2, 2, 7, 3, 0, 6, 6]]
 
 
@@ -62,7 +61,7 @@ def test_a_step_matches_enumeration():
         _, posteriors, counts, _ = exactly(TRUTH.topics.T[words])
         firsts, pairs = firsts + posteriors[0], pairs + counts
         np.add.at(by_word, words, posteriors)
-    algorithm, key = HMM(3, 0.5, 0.25).algorithm(), jax.random.key(0)
+    algorithm, key = jt.HMM(3, 0.5, 0.25).algorithm(), jax.random.key(0)
     for layout in (Layout(), Layout(num_shards=2, launch_slots=1 << 12)):
         data = algorithm.pack(ordered(SHORT), layout)
         state = jax.eval_shape(algorithm.init, key, data)._replace(parameters=TRUTH)
@@ -73,7 +72,7 @@ def test_a_step_matches_enumeration():
 
 def test_a_planted_chain_is_found_from_short_and_long_documents():
     sample = KNOWN.sample(601, [20] * 600 + [5000])
-    fitted = jt.fit(HMM(3), ordered(np.split(sample.words, sample.offsets[1:-1])), num_threads=1)
+    fitted = jt.fit(jt.HMM(3), ordered(np.split(sample.words, sample.offsets[1:-1])), num_threads=1)
     _, order, distances = jt.evaluation.match_topics(TRUTH.topics, fitted.topics)
     assert distances.max() < 0.05 and np.diff(fitted.history.objective).min() > -1e-5
     np.testing.assert_allclose(np.asarray(fitted.transitions)[order][:, order], TRUTH.transitions, atol=0.05)
@@ -89,4 +88,4 @@ def test_memory_follows_the_tokens():
 
 def test_counts_are_refused():
     with pytest.raises(jt.InputError, match="order of the words"):
-        jt.fit(HMM(2), np.ones((3, 4)))
+        jt.fit(jt.HMM(2), np.ones((3, 4)))

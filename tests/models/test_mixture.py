@@ -5,7 +5,6 @@ from sklearn.naive_bayes import MultinomialNB
 
 import jaxtopics as jt
 from jaxtopics.api.fitted import Provenance
-from jaxtopics.api.mixture import MixtureOfUnigrams
 from jaxtopics.data.labels import number_labels
 from jaxtopics.models.mixture import Mixture
 from tests.two_topics import ALPHA, DOCUMENTS, TOPICS, WORDS
@@ -16,11 +15,11 @@ WEIGHTS = np.array([0.4, 0.3, 0.2, 0.1])
 @pytest.fixture(scope="module")
 def planted():
     topics = jt.random.sample_topics(jax.random.key(0), 4, 200, eta=0.5)
-    return MixtureOfUnigrams(4).sample(jax.random.key(1), Mixture(topics, WEIGHTS, WEIGHTS), 400, 40)
+    return jt.MixtureOfUnigrams(4).sample(jax.random.key(1), Mixture(topics, WEIGHTS, WEIGHTS), 400, 40)
 
 
 def test_the_two_topic_values():
-    fitted = jt.Fitted.of(MixtureOfUnigrams(2), Mixture(TOPICS, ALPHA, ALPHA), Provenance(WORDS))
+    fitted = jt.Fitted.of(jt.MixtureOfUnigrams(2), Mixture(TOPICS, ALPHA, ALPHA), Provenance(WORDS))
     np.testing.assert_allclose(
         np.exp(fitted.log_likelihood(DOCUMENTS)), [0.07202, 0.0028, 0.00082], rtol=1e-5
     )
@@ -31,7 +30,7 @@ def test_the_two_topic_values():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_planted_topics_and_weights_are_found_and_the_objective_never_falls(planted, seed):
-    fitted = jt.fit(MixtureOfUnigrams(4), planted.counts, seed=seed)
+    fitted = jt.fit(jt.MixtureOfUnigrams(4), planted.counts, seed=seed)
     matching = jt.evaluation.match_topics(planted.topics, fitted.topics)
     assert matching.distances.max() < 0.15
     np.testing.assert_allclose(np.asarray(fitted.weights)[matching.second], WEIGHTS, atol=0.06)
@@ -41,7 +40,7 @@ def test_planted_topics_and_weights_are_found_and_the_objective_never_falls(plan
 def test_with_labels_it_is_naive_bayes(planted, tmp_path):
     labels = np.array(["d", "b", "c", "a"])[planted.proportions.argmax(1)]
     labels[::3] = "a"
-    jt.fit(MixtureOfUnigrams(4, smoothing=1), planted.counts, labels=labels).save(tmp_path / "model")
+    jt.fit(jt.MixtureOfUnigrams(4, smoothing=1), planted.counts, labels=labels).save(tmp_path / "model")
     fitted, peer = jt.load(tmp_path / "model"), MultinomialNB(alpha=1).fit(planted.counts, labels)
     assert fitted.classes == ("a", "b", "c", "d") and fitted.model.labels is None
     np.testing.assert_allclose(np.log(fitted.topics), peer.feature_log_prob_, atol=1e-5)
@@ -55,7 +54,7 @@ def test_unlabelled_documents_improve_on_one_label_a_class(planted):
     truth = planted.proportions.argmax(1)
     rows = np.unique(truth, return_index=True)[1]
     labels = [int(label) if row in rows else None for row, label in enumerate(truth)]
-    fitted = jt.fit(MixtureOfUnigrams(4, smoothing=1), planted.counts, labels=labels)
+    fitted = jt.fit(jt.MixtureOfUnigrams(4, smoothing=1), planted.counts, labels=labels)
     alone = MultinomialNB().fit(planted.counts[rows], truth[rows]).score(planted.counts, truth)
     assert (fitted.predict(planted.counts) == truth).mean() > 0.99 > alone
     assert np.diff(fitted.history.objective).min() > -1e-5

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.api.plsa import PLSA
 from jaxtopics.kernels import posterior_mode
 
 PLANTED = jt.random.sample_lda(
@@ -30,14 +29,14 @@ def test_steps_match_dense_em(alpha, eta):
             rows(theta * (ratio @ topics.T) + alpha - 1),
             rows(topics * (theta.T @ ratio) + eta - 1),
         )
-    fitted = jt.fit(PLSA(3, alpha, eta), COUNTS, topics=START, max_steps=5, options={"inner_steps": 1})
+    fitted = jt.fit(jt.PLSA(3, alpha, eta), COUNTS, topics=START, max_steps=5, options={"inner_steps": 1})
     np.testing.assert_allclose(fitted.topics, topics, atol=1e-6)
     np.testing.assert_allclose(fitted.proportions, theta, atol=1e-5)
 
 
 @pytest.mark.parametrize("prior", [1, 1.1])
 def test_planted_topics_are_found_and_the_objective_never_falls(prior):
-    fitted = jt.fit(PLSA(3, prior, prior), COUNTS)
+    fitted = jt.fit(jt.PLSA(3, prior, prior), COUNTS)
     assert jt.evaluation.match_topics(PLANTED.topics, fitted.topics).distances.max() < 0.1
     assert np.diff(fitted.history.objective).min() > -1e-5 and fitted.stop_reason == "converged"
     np.testing.assert_allclose(fitted.transform(COUNTS), fitted.proportions, atol=0.03)
@@ -52,7 +51,7 @@ def test_the_mode_below_one_is_truncated_and_never_empty():
 
 @pytest.mark.parametrize("prior", [0.5, 1e-4])
 def test_negative_smoothing_gives_sparse_valid_distributions(prior):
-    fitted, used = jt.fit(PLSA(3, prior, prior), COUNTS), COUNTS.sum(0) > 0
+    fitted, used = jt.fit(jt.PLSA(3, prior, prior), COUNTS), COUNTS.sum(0) > 0
     topics = np.asarray(fitted.topics)
     for values in (topics[:, used], np.asarray(fitted.proportions), fitted.transform(COUNTS)):
         assert values.min() == 0 and (values == 0).mean() > 0.15
@@ -62,7 +61,7 @@ def test_negative_smoothing_gives_sparse_valid_distributions(prior):
 
 
 def test_samples_follow_the_marginal_likelihood():
-    fitted = jt.fit(PLSA(3), COUNTS)
+    fitted = jt.fit(jt.PLSA(3), COUNTS)
     pairs = np.array([(first, second) for first in range(40) for second in range(40)])
     exact = np.exp(fitted.log_likelihood(jt.Corpus.from_tokens(pairs, num_words=40)))
     assert exact.sum() == pytest.approx(1, abs=1e-5)
