@@ -22,6 +22,9 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels.rows import TINY
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
 
+START_NOISE = 0.3  # of batch EM's, since the first mini-batch commits to whatever it sees
+WARM_UP = 20  # updates in which α may only fall
+
 
 @pytree
 class PowerDecay:
@@ -131,7 +134,7 @@ class Online(Algorithm):
             if not 0 <= size <= 1:
                 raise InputError(f"The step size is {size:g}; expected a number from 0 to 1.")
         batch = [statistics for statistics, _ in results]
-        parameters, statistics, score = run.call(_blend, self.em, *state[:2], batch, size, sizes)
+        parameters, statistics, score = run.call(_blend, self.em, state, batch, size, sizes)
         return State(parameters, statistics, state.count + 1), score
 
 
@@ -161,23 +164,35 @@ def _expect_batch(shared: tuple[EM, Tree, _Batch], shard: Shard, _: None) -> tup
 
 
 def _start(em: EM, key: Key, data: Packed, topics: Array | None) -> tuple[Tree, Statistics]:
-    """The average starts at zero, but for any counts that the parameters hold."""
+    """The average starts at zero, or at the counts of given topics. A random start fades slowly, so it is left out."""
     parameters = em.start(key, data, topics)
     ids = jnp.zeros((1, 1, 1), jnp.int32)
     shapes = jax.eval_shape(expect, (em, parameters), (Tier(Blocks(ids, ids.astype(float), ids[0])),), None)[
         0
     ]
     zeros = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
-    return parameters, dataclasses.replace(zeros, by_word=getattr(parameters, "by_word", zeros.by_word))
+    if not hasattr(parameters, "by_word"):
+        return parameters, zeros
+    if topics is not None:
+        return parameters, dataclasses.replace(zeros, by_word=parameters.by_word)
+    even = parameters.by_word.mean(1, keepdims=True)
+    return parameters._replace(by_word=even + START_NOISE * (parameters.by_word - even)), zeros
 
 
 def _blend(
-    em: EM, parameters: Tree, old: Statistics, batch: list[Statistics], size: Array, sizes: tuple[Any, Any]
+    em: EM, state: State, batch: list[Statistics], size: Array, sizes: tuple[Any, Any]
 ) -> tuple[Tree, Statistics, Scalar]:
+    parameters, old, count = state
     size, corpus, part = (jnp.asarray(value, old.by_word.dtype) for value in (size, *sizes))
     new = jax.tree.map(lambda values: values * (corpus / part), add(batch))
     average = jax.tree.map(lambda before, after: (1 - size) * before + size * after, old, new)
-    return em.maximize(parameters, average), average, em.score(parameters, new)
+    best = em.maximize(parameters, average)
+    if hasattr(best, "alpha"):
+        # While the topics are alike, so are the documents, and α would grow until it kept them so.
+        best = best._replace(
+            alpha=jnp.where(count < WARM_UP, jnp.minimum(best.alpha, parameters.alpha), best.alpha)
+        )
+    return best, average, em.score(parameters, new)
 
 
 def _report_pass(score: Scalar, data: Packed) -> Info:

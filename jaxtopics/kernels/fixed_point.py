@@ -28,7 +28,7 @@ def iterate(
         new = jnp.where(moving[:, None], update(value), value)
         return new, jnp.abs(new - value).mean(-1) > tolerance, steps + 1
 
-    carry = start, jnp.ones(len(start), bool), jnp.int32(0)
+    carry = start, jnp.ones_like(start[:, 0], bool), jnp.int32(0)
     return jax.lax.while_loop(lambda carry: carry[1].any() & (carry[2] < max_steps), advance, carry)[0]
 
 

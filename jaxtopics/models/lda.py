@@ -46,13 +46,13 @@ class LDA(Priors, Model):
             "crossfit": partial(CrossFittedEM, self),
             "variational": partial(VariationalEM, self),
             "gibbs": partial(Gibbs, self),
-            "online": self._online,
+            "online": self.online,
         }
 
-    def _online(
+    def online(
         self, inner_steps: ArrayLike = 20, inner_tolerance: ArrayLike = 1e-3, **options: Any
     ) -> Online:
-        """A document starts afresh at each visit, so it needs more inner steps than in batch EM."""
+        """Stochastic variational inference. A document starts afresh at each visit, so it takes more inner steps."""
         return Online(
             VariationalEM(self, inner_steps=inner_steps, inner_tolerance=inner_tolerance), **options
         )

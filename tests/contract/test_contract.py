@@ -70,11 +70,9 @@ class Row:
 
 
 @pytest.fixture(scope="module", params=all_cases(), ids=str)
-def row(request):
-    """Everything runs under strict promotion. Two folds and no optimisation keep compilation short."""
+def row(request, quick_compilation):
+    """Everything runs under strict promotion. Two folds keep compilation short."""
     row = Row(request.param)
-    optimisations_were_off = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
     with (
         pytest.MonkeyPatch.context() as patch,
         jax.numpy_dtype_promotion("strict"),
@@ -82,7 +80,6 @@ def row(request):
     ):
         patch.setattr(type(row.algorithm), "num_folds", min(row.algorithm.num_folds, 2), raising=False)
         yield row
-    jax.config.update("jax_disable_most_optimizations", optimisations_were_off)
 
 
 def assert_distributions(rows):
