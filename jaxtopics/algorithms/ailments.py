@@ -7,7 +7,7 @@ general word, then for each word that can be a symptom, each that can be a treat
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from scipy import sparse
 
 from jaxtopics.algorithms.base import IN_PLACE, Info, Runner, add
-from jaxtopics.algorithms.crossfit import EXPLORE, FINISH, SETTLE, Common, CrossFittedEM, State
+from jaxtopics.algorithms.crossfit import EXPLORE, SETTLE, Common, CrossFittedEM, State
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.aspects import NUM_ASPECTS, SYMPTOM, TREATMENT, Pattern, mark, marked_words
 from jaxtopics.data.blocks import Blocks, Packed
@@ -25,12 +25,14 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.packing import Layout
 from jaxtopics.kernels import ailments as kernel
 from jaxtopics.kernels.ailments import Evidence, Mixing
-from jaxtopics.kernels.expected_priors import match_entropy
 from jaxtopics.kernels.maximize import exposure, tables, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import EXACT, TINY, first_rows, normalize, sum_first
+from jaxtopics.random import loggamma
 from jaxtopics.types import Key, Scalar, float_type, pytree, static
 
+START_ALPHA, START_GAMMA, START_FOREGROUND = 0.2, (1.0, 2.0), 0.8
+LOUD, QUIET = 4.0, 0.4  # the first powers on marked and on general tokens, in the choice of an ailment
 TRACE = 1e-6  # of a token, which keeps q(a) in the counts of a message that has no ailment words
 
 
@@ -77,16 +79,7 @@ class AilmentEM(CrossFittedEM):
     gamma: Float[ArrayLike, " 2"] | None = None
     foreground: ArrayLike | None = None
     weight_prior: ArrayLike = 1.0
-    learns_eta: bool = static(default=True)
     ailment_surplus: float = static(default=0.5)
-    start_gamma: Any = (1.0, 1.0)
-    start_foreground: ArrayLike = 0.5
-    warm: ArrayLike = 10.0
-    growth: ArrayLike = 1.2
-    topic_push: ArrayLike = 1.0
-    pooling: ArrayLike = 1.0
-    softness: ArrayLike = 1.0
-    last_softness: ArrayLike = 1.0
 
     tolerance = 3e-4
 
@@ -108,11 +101,7 @@ class AilmentEM(CrossFittedEM):
         return dataclasses.replace(self, surplus=0) if has_topics else self
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
-        counts, rows = mark(corpus, self.patterns).counts, self._rows(corpus.num_words)
-        place = np.zeros(counts.shape[1], np.int32)
-        place[rows] = np.arange(len(rows))
-        arrays = counts.data, place[counts.indices], counts.indptr
-        return super().pack(Corpus(sparse.csr_array(arrays, (len(corpus), len(rows) + 1))), layout)
+        return super().pack(Corpus(self._marked_counts(corpus)), layout)
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -130,8 +119,7 @@ class AilmentEM(CrossFittedEM):
     def smoothed(self, common: Common, own: Float[Array, "C W"], data: Packed) -> Float[Array, "C W"]:
         """Each column is scaled to sum to 1 afterwards. The spare row makes that 1/3 in every distribution."""
         others = super().smoothed(common._replace(eta=0 * common.eta), own, data)
-        softness = jnp.where(common.phase == FINISH, self.last_softness, self.softness)
-        general, marked = self._distributions(others, common.eta * softness, self._num_topics(common))
+        general, marked = self._distributions(others, common.eta, self._num_topics(common))
         sums = sum_first(general)[None, :]
         spare = (NUM_ASPECTS - 1) - marked.sum(0, keepdims=True)
         return jnp.concatenate([general, marked * sums, spare * sums])
@@ -156,17 +144,19 @@ class AilmentEM(CrossFittedEM):
         )
         for step in range(self.inner_steps):
             beliefs = kernel.update_switches(mixing, evidence, beliefs) if step else beliefs
-            beliefs = kernel.update_topics(mixing, evidence, beliefs, self.topic_push)
-        # At first a long message counts as a short one, so that it does not commit to an ailment by chance.
-        length = kernel.count(evidence, 1 + 0 * counts)
-        heard = self.warm * self.growth ** common.steps.astype(counts.dtype)
-        sharpness = jnp.where(common.phase == EXPLORE, jnp.minimum(heard / (length + TINY), 1), 1)
-        beliefs, revision = kernel.update_ailments(mixing, evidence, beliefs, sharpness)
+            beliefs = kernel.update_topics(mixing, evidence, beliefs)
+        # Symptoms and treatments lead at first. Else an ailment is as likely to form around a general topic.
+        progress = common.steps.astype(counts.dtype) / max(self.explore_steps, 1)
+        left = jnp.where(common.phase == EXPLORE, jnp.maximum(1 - progress, 0), 0)
+        marked = block.words >= self._num_words(common.total)
+        emphasis = jnp.where(marked, LOUD, QUIET) ** left
+        beliefs, revision = kernel.update_ailments(mixing, evidence, beliefs, emphasis)
 
         by_topic, shares, scale = beliefs.topics
         background = jnp.maximum(1 - beliefs.from_topics - beliefs.from_ailment, 0)
         parts = shares * (scale * beliefs.from_topics)[..., None], revision.by_ailment, background[..., None]
         topical, ailing = by_topic.sum(1, keepdims=True), kernel.count(evidence, beliefs.from_ailment)
+        length = kernel.count(evidence, 1 + 0 * counts)
         first = (first_rows(block.documents)[:, None] & (length > 0)).astype(counts.dtype)
         messages = first * beliefs.ailments
         totals = Totals(
@@ -177,7 +167,9 @@ class AilmentEM(CrossFittedEM):
             (first * tables(jnp.hstack([ailing, topical]), mixing.gamma[None, :] + TINY)).sum(0),
             (first * exposure(ailing + topical, mixing.gamma.sum())).sum(),
         )
-        local = jnp.hstack([by_topic, beliefs.ailments * (ailing + TRACE), 0 * ailing])
+        local = jnp.hstack(
+            [by_topic, beliefs.ailments * (ailing + TRACE), jnp.maximum(length - topical - ailing, 0)]
+        )
         return Visit(
             counts[..., None] * jnp.concatenate(parts, -1), revision.log_likelihood.sum(), totals, local
         )
@@ -187,12 +179,12 @@ class AilmentEM(CrossFittedEM):
     ) -> tuple[Array, Any, Array, Array, Info]:
         boost, _, eta, steps, info = super().end_pass(before, total, sums)
         totals, settling = add(sums)[1], before.phase == SETTLE
-        alpha, weights, gamma, foreground = before.alpha
+        alpha, weights, gamma, foreground = self._mixing(before)
         counts = jnp.maximum(total, 0)
         if self.alpha is None:
             # Each ailment's α leans to the pooled one, by the weight of one table for each topic.
             pooled = update_prior(totals.tables.sum(0) + 1 / alpha.shape[1], totals.exposure.sum() + 1)
-            lean = self.pooling / pooled.mean()
+            lean = 1 / pooled.mean()
             own = update_prior(totals.tables + lean * pooled[None, :], totals.exposure[:, None] + lean)
             exploring = (before.phase == EXPLORE) & (before.steps >= 4)
             alpha = jnp.where(settling, own, jnp.where(exploring, pooled.mean(), alpha))
@@ -200,9 +192,6 @@ class AilmentEM(CrossFittedEM):
             gamma = jnp.where(settling, update_prior(totals.switch_tables, totals.switch_exposure), gamma)
         if self.foreground is None:
             foreground = jnp.where(settling, 1 - counts[:, -1].sum() / counts.sum(), foreground)
-        if self.learns_eta:
-            general = counts[: self._num_words(total), :-1]
-            eta = jax.lax.cond(settling, lambda: match_entropy(general, eta), lambda: eta)
         weights = jnp.where(settling, normalize(totals.messages + self.weight_prior), weights)
         return boost, Mixing(alpha, weights, gamma, foreground), eta, steps, info
 
@@ -219,7 +208,7 @@ class AilmentEM(CrossFittedEM):
         topics = join(slice(wide), self.priors.num_topics)
         free = join(slice(wide + kept, -1), self.num_ailments - kept)
         matrix = block_diag(topics, jnp.eye(kept, dtype=one.dtype), free, one)
-        alpha, weights, gamma, foreground = common.alpha
+        alpha, weights, gamma, foreground = self._mixing(common)
         alpha = alpha[: self.num_ailments]  # while there is a surplus, the ailments share one α
         alpha = (
             jnp.matmul(alpha, topics, precision=EXACT) if self.alpha is None else alpha[:, : topics.shape[1]]
@@ -228,6 +217,10 @@ class AilmentEM(CrossFittedEM):
         total = jnp.matmul(common.total, matrix, precision=EXACT)
         mixing: Any = Mixing(alpha, weights, gamma, foreground)
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=mixing)
+
+    @staticmethod
+    def _mixing(common: Common) -> Mixing:
+        return cast(Mixing, common.alpha)
 
     @property
     def _num_references(self) -> int:
@@ -242,6 +235,15 @@ class AilmentEM(CrossFittedEM):
         symptoms, treatments = self._marked
         return np.concatenate([np.arange(num_words), num_words + symptoms, 2 * num_words + treatments])
 
+    def _marked_counts(self, corpus: Corpus) -> sparse.csr_array:
+        """Documents by the C rows."""
+        counts, rows = mark(corpus, self.patterns), self._rows(corpus.num_words)
+        place = np.zeros(counts.shape[1], np.int32)
+        place[rows] = np.arange(len(rows))
+        return sparse.csr_array(
+            (counts.data, place[counts.indices], counts.indptr), (len(corpus), len(rows) + 1)
+        )
+
     def _num_words(self, counts: Float[Array, "C W"]) -> int:
         return len(counts) - 1 - sum(map(len, self._marked))
 
@@ -255,14 +257,22 @@ class AilmentEM(CrossFittedEM):
         return counts + jnp.pad(prior, ((0, 1), (num_topics, counts.shape[1] - num_topics - prior.shape[1])))
 
     def _distributions(
-        self, counts: Float[Array, "C W"], eta: Scalar, num_topics: int
+        self, counts: Float[Array, "C W"], eta: Scalar, num_topics: int, key: Key | None = None
     ) -> tuple[Float[Array, "V W"], Float[Array, "M W"]]:
-        """The general rows, unnormalised, and the probabilities of the marked ones. Topics ignore aspects."""
+        """The general rows, unnormalised, and the probabilities of the marked ones. Topics ignore aspects.
+
+        They are posterior means, or with a key a draw from the posterior.
+        """
         counts, num_words = self._with_references(counts, num_topics), self._num_words(counts)
         words, boundary = np.concatenate(self._marked), len(self._marked[0])
         is_topic, marked = np.arange(counts.shape[1])[None, :] < num_topics, counts[num_words:-1]
         general = (counts[:num_words] + eta).at[words].add(jnp.where(is_topic, marked, 0))
-        by_aspect = [part / part.sum(0, keepdims=True) for part in jnp.split(marked + eta, [boundary])]
+        by_aspect = jnp.split(marked + eta, [boundary])
+        if key is not None:
+            logs = loggamma(key, jnp.concatenate([general, *by_aspect]))
+            parts = jnp.split(logs, [num_words, num_words + boundary])
+            general, *by_aspect = (jax.nn.softmax(part, 0) for part in parts)
+        by_aspect = [part / part.sum(0, keepdims=True) for part in by_aspect]
         as_topics = general[words] / sum_first(general)[None, :]
         return general, jnp.where(is_topic, as_topics, jnp.concatenate(by_aspect))
 
@@ -278,12 +288,12 @@ class AilmentEM(CrossFittedEM):
             return jnp.asarray(default if value is None else value, float_type())
 
         # A prior that outweighs a message's tokens would turn every topic into the unigram.
-        alpha = given(self.alpha, jnp.minimum(0.05, data.num_tokens / data.num_documents / self.width))
+        alpha = given(self.alpha, jnp.minimum(START_ALPHA, data.num_tokens / data.num_documents / self.width))
         return Mixing(
             jnp.broadcast_to(alpha, (num_ailments, num_topics)),
             jnp.full(num_ailments, 1 / num_ailments, float_type()),
-            given(self.gamma, self.start_gamma),
-            given(self.foreground, self.start_foreground),
+            given(self.gamma, START_GAMMA),
+            given(self.foreground, START_FOREGROUND),
         )
 
     def _conclude(self, common: Common) -> AilmentParameters:
@@ -298,7 +308,7 @@ class AilmentEM(CrossFittedEM):
         sources = by_aspect(jnp.concatenate([general / general.sum(0, keepdims=True), marked]))
         sizes = by_aspect(self._with_references(counts, num_topics)[:-1]).sum(2)
         return AilmentParameters(
-            sources[:num_topics, 0], sources[num_topics:-1], sources[-1], *common.alpha, common.eta,
+            sources[:num_topics, 0], sources[num_topics:-1], sources[-1], *self._mixing(common), common.eta,
             sizes[:num_topics].sum(1), sizes[num_topics:-1],
             normalize(by_aspect(counts[:-1].sum(1, keepdims=True))[0].sum(1)),
         )  # fmt: skip

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, NamedTuple, cast
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
+from scipy import sparse
 
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.data.aspects import NUM_ASPECTS, mark
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
+from jaxtopics.evaluation.completion import HeldOut, complete, halve, halve_tokens, infer_proportions
+from jaxtopics.evaluation.marginal import marginal_log_likelihood
 from jaxtopics.kernels.ailments import Messages
 from jaxtopics.models.atam import ATAM
+from jaxtopics.models.base import check_count
 
 
 class Ailment(NamedTuple):
@@ -48,7 +53,8 @@ class FittedATAM(Fitted, models=(ATAM,)):
         """Each ailment's general words, symptoms and treatments. Words that only η gives it are left out."""
         rows = np.asarray(self.parameters.ailments).reshape(-1, self.num_words)
         used = rows * np.asarray(self.parameters.ailment_sizes).reshape(-1, 1) > float(self.parameters.eta)
-        lists: list[Any] = [top[:n] for top, n in zip(self.name_top(rows, count), used.sum(1), strict=True)]
+        tops: list[Any] = self.name_top(rows, count)
+        lists = [top[:length] for top, length in zip(tops, used.sum(1), strict=True)]
         weights = np.asarray(self.parameters.weights).tolist()
         return [
             Ailment(name, weights[a], *lists[NUM_ASPECTS * a : NUM_ASPECTS * (a + 1)])
@@ -57,10 +63,7 @@ class FittedATAM(Fitted, models=(ATAM,)):
 
     def infer(self, documents: Any) -> Messages:
         """Each message's topic `proportions` (D, K), `ailments` (D, A) and `switch` (D,), as NumPy arrays."""
-        messages: Any = infer_proportions(
-            self.model, self.parameters, self.table, self._mark(documents).counts
-        )
-        return messages
+        return self._infer(self.table, mark(self.encode(documents), self.model.patterns))
 
     def ailment_probabilities(self, documents: Any) -> Float[np.ndarray, "D A"]:
         """The probability that each message is about each ailment. An empty one gets the `weights`."""
@@ -71,8 +74,47 @@ class FittedATAM(Fitted, models=(ATAM,)):
         return np.asarray(self.infer(documents).proportions)
 
     def held_out(self, documents: Any, *, seed: int = 0) -> HeldOut:  # type: ignore[override]
-        """Document completion. The held-out words are predicted without their aspects."""
-        return complete(self.model, self.parameters, self.table, self._mark(documents), seed=seed)
+        """Document completion, on the split that every model gets. Held-out words' aspects are not revealed."""
+        corpus, patterns = self.encode(documents), self.model.patterns
+        if corpus.sequences is None:
+            observed = mark(Corpus(halve(corpus.counts, seed)[0]), patterns)
+        else:
+            observed = mark(corpus, patterns, halve_tokens(corpus, seed))
+        return complete(
+            self.model, self.parameters, self.table, corpus, self._infer(self.table, observed), seed
+        )
 
-    def _mark(self, documents: Any) -> Corpus:
-        return mark(self.encode(documents), self.model.patterns)
+    def log_likelihood(
+        self, documents: Any, *, num_particles: int = 128, seed: int = 0
+    ) -> Float[np.ndarray, " D"]:
+        """An estimate of each message's log p(words), with the aspects summed out.
+
+        Given the ailment and π the model is LDA, with topics (1 − λ) B + λ π φ_a + λ (1 − π) β_k. LDA's
+        estimator is summed over the ailments whose probability reaches 1 / num_particles², and integrated
+        over π at √num_particles points, so the result converges as `num_particles` grows.
+        """
+        from scipy.special import betaincinv
+
+        check_count("num_particles", num_particles)
+        counts = self.encode(documents).counts
+        alpha, weights, gamma, share = (np.asarray(each, np.float64) for each in self.parameters.mixing)
+        marginal = np.split(np.asarray(self.table)[: self.num_words], 2, axis=1)[1]
+        topics, ailments, background = np.split(marginal.T, [self.num_topics, -1])
+        chances = self._infer(jax.device_put(np.tile(marginal, 2)), counts).ailments
+        likely = chances >= np.minimum(chances.max(1, keepdims=True), 1 / num_particles**2)
+        nodes, masses = np.polynomial.legendre.leggauss(math.isqrt(num_particles) if gamma[0] else 1)
+        switches = betaincinv(*gamma, (nodes + 1) / 2) if gamma[0] else [0.0]
+        total = np.full(counts.shape[0], -np.inf)
+        for a in np.flatnonzero(likely.any(0)):
+            rows = np.flatnonzero(likely[:, a])
+            messages = Corpus(counts[rows])
+            for switch, mass in zip(switches, masses / 2, strict=True):
+                mixed = (1 - share) * background + share * (switch * ailments[a] + (1 - switch) * topics)
+                logs = marginal_log_likelihood(
+                    mixed, alpha[a], messages, num_particles=num_particles, seed=seed
+                )
+                total[rows] = np.logaddexp(total[rows], np.log(weights[a] * mass) + logs)
+        return np.where(np.diff(counts.indptr) > 0, total, 0)
+
+    def _infer(self, table: Float[Array, "columns 2W"], counts: sparse.csr_array) -> Messages:
+        return cast(Messages, infer_proportions(self.model, self.parameters, table, counts))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from scipy import sparse
 
 from jaxtopics.data.columns import as_list, is_frame, is_missing
@@ -19,7 +19,7 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.count_formats import read_vocabulary
 from jaxtopics.data.phrases import GAP, JOINER
 from jaxtopics.data.scanning import find_words
-from jaxtopics.data.sequences import Sequences
+from jaxtopics.data.sequences import Sequences, kept_before
 from jaxtopics.data.vocabulary import index_of
 from jaxtopics.types import InputError
 
@@ -80,24 +80,29 @@ def marked_words(patterns: Sequence[Pattern], aspect: int) -> Int[np.ndarray, " 
     )
 
 
-def mark(corpus: Corpus, patterns: Sequence[Pattern]) -> Corpus:
-    """The corpus in 3 V columns. Where phrases overlap the longer one wins, and then a treatment."""
+def mark(
+    corpus: Corpus, patterns: Sequence[Pattern], kept: Bool[np.ndarray, " T"] | None = None
+) -> sparse.csr_array:
+    """The counts in 3 V columns. Where phrases overlap the longer one wins, and then a treatment.
+
+    With `kept`, the whole of the ordered text is marked, and those tokens alone are counted.
+    """
     num_words, counts, sequences = corpus.num_words, corpus.counts, corpus.sequences
     by_word = np.full(num_words, GENERAL, np.int64)
     for aspect, code in sorted(pattern for pattern in patterns if len(pattern) == 2):
         by_word[code // 2] = aspect
     longer = [pattern for pattern in patterns if len(pattern) > 2]
-    if longer and sequences is not None:
-        aspects = by_word[sequences.words]
-        for aspect, starts, length in _occurrences(longer, sequences, num_words):
-            aspects[starts[:, None] + np.arange(length)] = aspect
-        words = sequences.words + num_words * aspects
-        marked = dataclasses.replace(sequences, words=words).count(NUM_ASPECTS * num_words)
-    else:
+    if sequences is None or (not longer and kept is None):
         columns = (np.arange(num_words) + num_words * by_word).astype(counts.indices.dtype)[counts.indices]
         shape = corpus.num_documents, NUM_ASPECTS * num_words
-        marked = sparse.csr_array((counts.data, columns, counts.indptr), shape).sorted_indices()
-    return Corpus(marked, unseen=corpus.unseen)
+        return sparse.csr_array((counts.data, columns, counts.indptr), shape).sorted_indices()
+    aspects = by_word[sequences.words]
+    for aspect, starts, length in _occurrences(longer, sequences, num_words):
+        aspects[starts[:, None] + np.arange(length)] = aspect
+    marked = dataclasses.replace(sequences, words=sequences.words + num_words * aspects)
+    if kept is not None:
+        marked = Sequences(marked.words[kept], kept_before(kept)[marked.offsets], marked.adjacent[kept])
+    return marked.count(NUM_ASPECTS * num_words)
 
 
 def _encode(phrase: Phrase, corpus: Corpus) -> Iterator[tuple[int, ...]]:
@@ -120,36 +125,33 @@ def _encode(phrase: Phrase, corpus: Corpus) -> Iterator[tuple[int, ...]]:
         spellings = [list(corpus.tokenizer.with_gaps(phrase))]
     index = index_of(corpus.vocabulary)
     for typed in spellings:
-        closed = [token for token in typed if token != GAP]  # "tri-cyclen" is also written "tri cyclen"
-        for tokens in (typed, closed, [JOINER.join(closed)]):
-            places = [place for place, token in enumerate(tokens) if token != GAP]
-            if places and all(tokens[place] in index for place in places):
-                yield tuple(2 * index[tokens[p]] + (p > 0 and tokens[p - 1] != GAP) for p in places)
+        places = [place for place, token in enumerate(typed) if token != GAP]
+        if (joined := JOINER.join(typed[place] for place in places)) != GAP and joined in index:
+            yield (2 * index[joined],)
+        if places and all(typed[place] in index for place in places):
+            yield tuple(2 * index[typed[p]] + (p > 0 and typed[p - 1] != GAP) for p in places)
 
 
 def _occurrences(
     patterns: Sequence[Pattern], sequences: Sequences, num_words: int
 ) -> Iterator[tuple[int, Int[np.ndarray, " starts"], int]]:
-    """The aspect, starts and length of matches, shortest first. All starts walk down a trie side by side."""
-    ends = np.zeros(len(sequences.words) + 1, bool)
+    """The aspect, starts and length of each pattern's matches, shortest pattern first."""
+    words, ends = sequences.words, np.zeros(len(sequences.words) + 1, bool)
     ends[sequences.offsets] = True
     begins_one = np.zeros(num_words, bool)
     begins_one[[pattern[1] // 2 for pattern in patterns]] = True
-    starts = np.flatnonzero(begins_one[sequences.words])
-    nodes, length = sequences.words[starts].astype(np.int64), 1
-    growing = [(pattern[1] // 2, pattern) for pattern in patterns]  # each with the node that it has reached
-    while growing and len(starts):
-        keys = [2 * num_words * node + pattern[length + 1] for node, pattern in growing]
-        edges, reached = np.unique(keys, return_inverse=True)
-        inside = ~ends[starts + length]
-        starts, nodes = starts[inside], nodes[inside]
-        wanted = (
-            2 * (num_words * nodes + sequences.words[starts + length]) + sequences.adjacent[starts + length]
-        )
-        nodes = np.minimum(edges.searchsorted(wanted), len(edges) - 1)
-        starts, nodes, length = starts[edges[nodes] == wanted], nodes[edges[nodes] == wanted], length + 1
-        growing = [(int(node), pattern) for node, (_, pattern) in zip(reached, growing, strict=True)]
-        for aspect in (SYMPTOM, TREATMENT):
-            whole = [node for node, pattern in growing if pattern[0] == aspect and len(pattern) == length + 1]
-            yield aspect, starts[np.isin(nodes, whole)], length
-        growing = [each for each in growing if len(each[1]) > length + 1]
+    # One sort of the places by their first two words leaves each pattern only its own candidates to check.
+    places = np.flatnonzero(begins_one[words] & ~ends[1:])
+    pairs = words[places].astype(np.int64) * num_words + words[places + 1]
+    order = np.argsort(pairs)
+    ordered = sorted(patterns, key=lambda pattern: (len(pattern), pattern[0]))
+    wanted = np.array([pattern[1] // 2 * num_words + pattern[2] // 2 for pattern in ordered], np.int64)
+    firsts, lasts = pairs[order].searchsorted([wanted, wanted + 1])
+    for number in np.flatnonzero(lasts > firsts):
+        (aspect, *codes), starts = ordered[number], places[order[firsts[number] : lasts[number]]]
+        for step, code in enumerate(codes[1:], 1):
+            starts = starts[~ends[starts + step]]
+            starts = starts[
+                (words[starts + step] == code // 2) & (sequences.adjacent[starts + step] >= code % 2)
+            ]
+        yield aspect, starts, len(codes)

@@ -16,6 +16,7 @@ from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.expected_priors import expected_tables
 from jaxtopics.kernels.rows import EXACT, TINY, over_slots, over_topics, pool, sum_last
 from jaxtopics.kernels.special import gammaln
+from jaxtopics.kernels.variational import log_beta_ratio
 from jaxtopics.types import Scalar
 
 
@@ -26,6 +27,15 @@ class Mixing(NamedTuple):
     weights: Float[Array, " A"]  # a ~ weights
     gamma: Float[Array, " 2"]  # π ~ Beta(γ0, γ1)
     foreground: Scalar  # λ
+
+    def weigh_sources(
+        self, proportions: Float[Array, "R K"], ailments: Float[Array, "R A"], switch: Float[Array, "R 1"]
+    ) -> Float[Array, "R W"]:
+        """The probability that a further token comes from each source."""
+        share = self.foreground
+        return jnp.hstack(
+            [share * (1 - switch) * proportions, share * switch * ailments, 1 - share + 0 * switch]
+        )
 
 
 class Evidence(NamedTuple):
@@ -78,9 +88,9 @@ def resume(
     return _split(evidence, topics, ailments, *odds)
 
 
-def update_topics(mixing: Mixing, evidence: Evidence, beliefs: Beliefs, push: ArrayLike = 1) -> Beliefs:
+def update_topics(mixing: Mixing, evidence: Evidence, beliefs: Beliefs) -> Beliefs:
     """LDA's leave-out update on the topics' share of each token, under α = Σ_a q(a) α_a."""
-    removed = push * jnp.minimum(evidence.counts, 1) * beliefs.from_topics
+    removed = jnp.minimum(evidence.counts, 1) * beliefs.from_topics
     counts, alpha = evidence.counts * beliefs.from_topics, _alpha(mixing, beliefs.ailments)
     topics = leave_out.update(beliefs.topics, evidence.topics, counts, alpha, evidence.documents, removed)
     return beliefs._replace(topics=topics)
@@ -92,23 +102,23 @@ def update_switches(mixing: Mixing, evidence: Evidence, beliefs: Beliefs) -> Bel
 
 
 def update_ailments(
-    mixing: Mixing, evidence: Evidence, beliefs: Beliefs, sharpness: ArrayLike = 1
+    mixing: Mixing, evidence: Evidence, beliefs: Beliefs, emphasis: ArrayLike = 1
 ) -> tuple[Beliefs, Revision]:
     """q(a) ∝ weight_a · Π_n (rest_n + λ π_n φ_a(w_n)) · DM(topic counts | α_a), then the switches.
 
     Each token's source is summed out, so a token is not held to the ailment that it has. `rest` is its
-    probability through the background and the topics. `sharpness` is the power on both likelihoods.
+    probability through the background and the topics. `emphasis` is a power on each token's factor.
     """
     counts, documents = evidence.counts, evidence.documents
     rest, topical, odds = _odds_without_token(mixing, evidence, beliefs)
     ratios = odds[..., None] * evidence.ailments
-    gains = over_slots(jnp.log(1 + ratios), counts)
+    gains = over_slots(jnp.log(1 + ratios), counts * emphasis)
     by_topic, shares, scale = beliefs.topics
     chances = shares * (scale * beliefs.from_topics)[..., None]
     certain = pool(over_slots(jnp.square(chances), counts), documents)
     tables = expected_tables(by_topic, jnp.minimum(certain, by_topic), _alpha(mixing, beliefs.ailments))
     fit = pool(gains, documents) + dirichlet_multinomial_bound(mixing.alpha, tables, by_topic.sum(1))
-    ailments = jax.nn.softmax(jnp.log(mixing.weights)[None, :] + sharpness * fit)
+    ailments = jax.nn.softmax(jnp.log(mixing.weights)[None, :] + fit)
     by_ailment = ailments[:, None, :] * (ratios / (1 + ratios))
     from_ailment = jnp.minimum(sum_last(by_ailment), 1)
     log_likelihood = (counts * jnp.log(rest)).sum(1) + (ailments * gains).sum(1)
@@ -130,6 +140,21 @@ def dirichlet_multinomial_bound(
     totals = alpha.sum(1)[None, :]
     linear = jnp.matmul(tables, jnp.log(alpha).T, precision=EXACT)
     return linear + gammaln(totals) - gammaln(totals + lengths[:, None])
+
+
+def ailment_conditional(
+    mixing: Mixing, evidence: Evidence, by_topic: Float[Array, "R K"], switch: Float[Array, "R 1"]
+) -> tuple[Float[Array, "R A"], Float[Array, "R S A"]]:
+    """The exact p(a | topic counts, π) ∝ weight_a · DM(n | α_a) · Π_n ((1 − λ) B(w_n) + λ π φ_a(w_n)).
+
+    `evidence` counts only the tokens that are not from topics. Also returns, for each token and ailment,
+    the probability that it came from the ailment and not from the background.
+    """
+    own = (mixing.foreground * switch)[..., None] * evidence.ailments
+    either = own + (1 - mixing.foreground) * evidence.background[..., None] + TINY
+    words = pool(over_slots(jnp.log(either), evidence.counts), evidence.documents)
+    topics = log_beta_ratio(mixing.alpha[None] + by_topic[:, None, :], mixing.alpha[None])
+    return jax.nn.softmax(jnp.log(mixing.weights)[None, :] + topics + words), own / either
 
 
 def infer(mixing: Mixing, evidence: Evidence, steps: int = leave_out.FOLD_IN_STEPS) -> Messages:

@@ -13,7 +13,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 from scipy import sparse
 
-from jaxtopics.algorithms.admixture import START_ETA, Priors
+from jaxtopics.algorithms.admixture import Priors
+from jaxtopics.algorithms.ailment_gibbs import AilmentGibbs
 from jaxtopics.algorithms.ailments import AilmentEM, AilmentParameters
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.data.aspects import NUM_ASPECTS, Pattern, as_phrases, find_patterns, has_several_words, mark
@@ -27,6 +28,8 @@ from jaxtopics.kernels.rows import EXACT, over_topics
 from jaxtopics.models.base import Model, as_prior, check_count, check_shape
 from jaxtopics.random import count_tokens, document_lengths, host_generator, sample_assignments, sample_words
 from jaxtopics.types import InputError, Key, float_type, pytree, static
+
+_ALGORITHM_FIELDS = "num_ailments", "patterns", "alpha", "gamma", "foreground", "weight_prior"
 
 
 class SampledMessages(NamedTuple):
@@ -84,9 +87,10 @@ class ATAM(Model):
     def __post_init__(self) -> None:
         check_count("num_ailments", self.num_ailments)
         check_count("num_topics", self.num_topics)
-        for name in ("alpha", "eta", "gamma", "foreground", "weight_prior"):
+        for name in ("alpha", "eta", "gamma", "foreground"):
             vars(self)[name] = as_prior(name, getattr(self, name), allow_zero=name == "gamma")
         vars(self).update(
+            weight_prior=as_prior("weight_prior", self.weight_prior, required=True),
             symptoms=as_phrases("symptoms", self.symptoms),
             treatments=as_phrases("treatments", self.treatments),
             references=_as_references(self.references, self.num_ailments),
@@ -98,24 +102,22 @@ class ATAM(Model):
         _expect("gamma", self.gamma, [(2,)], "two numbers, the second positive", lambda gamma: gamma[1] > 0)
         _expect("foreground", self.foreground, [()], "a number up to 1", lambda share: share <= 1)
         _expect("weight_prior", self.weight_prior, [(), (self.num_ailments,)], "a number, or one an ailment")
-        _expect("reference_weight", as_prior("reference_weight", self.reference_weight), [()], "a number")
+        _expect(
+            "reference_weight",
+            as_prior("reference_weight", self.reference_weight, required=True),
+            [()],
+            "a number",
+        )
 
     @property
     def keep_order(self) -> bool:  # type: ignore[override]
         return any(map(has_several_words, self.symptoms + self.treatments))
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        # The shared algorithm is told that its priors are fixed, because AilmentEM learns them its own way.
-        fixed = Priors(self.num_topics, 1.0, START_ETA if self.eta is None else self.eta)
-        own = {
-            name: getattr(self, name) for name in ("num_ailments", "patterns", "alpha", "gamma", "foreground")
-        }
-        return {
-            "crossfit": partial(
-                AilmentEM, fixed, references=self.reference_counts, weight_prior=self.weight_prior,
-                learns_eta=self.eta is None, **own,
-            )
-        }  # fmt: skip
+        shared = Priors(self.num_topics, 1.0, self.eta)  # this α is a stand-in for the ailments' own
+        own = {name: vars(self)[name] for name in _ALGORITHM_FIELDS}
+        own["references"] = self.reference_counts
+        return {"crossfit": partial(AilmentEM, shared, **own), "gibbs": partial(AilmentGibbs, shared, **own)}
 
     def bind(self, corpus: Corpus) -> ATAM:
         check_topic_matrix(NUM_ASPECTS * (self.num_topics + self.num_ailments + 1), corpus.num_words)
@@ -137,8 +139,15 @@ class ATAM(Model):
         return both.reshape(len(both), -1).T
 
     def infer(  # type: ignore[override]
-        self, parameters: AilmentParameters, rows: Float[Array, "R S 2W"], block: Blocks, inputs: None
+        self,
+        parameters: AilmentParameters,
+        rows: Float[Array, "R S 2W"],
+        block: Blocks,
+        inputs: Messages | None,
     ) -> Messages:
+        """Messages that are already known, given as `inputs`, stay as they are."""
+        if inputs is not None:
+            return inputs
         evidence = Evidence.of(jnp.split(rows, 2, -1)[0], self.num_topics, block.counts, block.documents)
         return ailments.infer(parameters.mixing, evidence)
 
@@ -146,9 +155,10 @@ class ATAM(Model):
         self, parameters: AilmentParameters, rows: Float[Array, "R S 2W"], block: Blocks, messages: Messages
     ) -> Float[Array, "R S"]:
         """The word's aspect is summed out, so that this is a distribution over the V words, as LDA's is."""
-        share, switch = parameters.foreground, messages.switch[:, None]
-        weights = share * (1 - switch) * messages.proportions, share * switch * messages.ailments
-        return jnp.log(over_topics(jnp.split(rows, 2, -1)[1], jnp.hstack([*weights, 1 - share + 0 * switch])))
+        weights = parameters.mixing.weigh_sources(
+            messages.proportions, messages.ailments, messages.switch[:, None]
+        )
+        return jnp.log(over_topics(jnp.split(rows, 2, -1)[1], weights))
 
     def sample(
         self, key: Key, parameters: AilmentParameters, num_documents: int, length: ArrayLike
@@ -193,9 +203,7 @@ class ATAM(Model):
                 "Describe it in their words, or leave it out."
             )
         tokens = self.reference_weight * corpus.num_tokens / self.num_ailments
-        return (mark(encoded, patterns).counts.toarray() * (tokens / encoded.lengths[:, None])).astype(
-            float_type()
-        )
+        return (mark(encoded, patterns).toarray() * (tokens / encoded.lengths[:, None])).astype(float_type())
 
 
 def _sources(parameters: AilmentParameters) -> Float[Array, "W 3 V"]:
