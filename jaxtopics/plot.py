@@ -15,13 +15,13 @@ from numpy.typing import ArrayLike
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.models.base import as_prior, check_count
 from jaxtopics.random import dirichlet_log_density
-from jaxtopics.report import Report
+from jaxtopics.report import Prevalence, Report
 from jaxtopics.report.topic_map import topic_map as lay_out
 from jaxtopics.report.words import Lexicon, Names, check_topic, topic_names
 from jaxtopics.types import InputError
 
 try:
-    from matplotlib import colors, dates, patches, pyplot, ticker
+    from matplotlib import colors, dates, patches, pyplot
     from matplotlib.figure import Figure
 except ImportError as error:
     raise ImportError("Figures need Matplotlib: pip install 'jaxtopics[plot]'.") from error
@@ -89,38 +89,32 @@ def topic_map(source: Fitted | Report, *, names: Names = None) -> Figure:
 
 def over_time(report: Report, only: Sequence[int] | None = None, *, names: Names = None) -> Figure:
     """Prevalence with its 95% interval, by default for the twelve topics that vary most."""
-    found = getattr(report, "over_time", None)
-    if found is None:
-        raise InputError("This figure needs a Report made with time=.")
-    _, labels = _labelled(report, names)
-    chosen, (low, high) = _chosen(only, found.mean[found.well_filled].std(0), _PANELS), found.interval
+    found, chosen = _varying(getattr(report, "over_time", None), only, "time")
+    (_, labels), (low, high) = _labelled(report, names), found.interval
     figure, panels = _grid(len(chosen), 3.2, 2.0)
     for axes, topic in zip(panels, chosen, strict=True):
         axes.fill_between(
             found.starts, low[:, topic], high[:, topic], color=_colour(topic), alpha=0.2, linewidth=0
         )
         axes.plot(found.starts, found.mean[:, topic], color=_colour(topic), marker="o" * (len(low) < 9))
-        axes.set_ylim(0, 1.3 * max(found.mean[found.well_filled, topic].max(), 1e-6))
+        axes.set_ylim(0, 1.05 * np.fmax(high, found.mean)[found.well_filled, topic].max(initial=1e-6))
         axes.set_title(_short(labels[topic], 34), loc="left", fontsize=9, fontweight="bold", **_PLAIN)
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
     return figure
 
 
 def by_group(report: Report, only: Sequence[int] | None = None, *, names: Names = None) -> Figure:
     """Prevalence with its 95% interval in the 40 largest groups, by default for the twelve topics that vary most."""
-    found = getattr(report, "by_group", None)
-    if found is None:
-        raise InputError("This figure needs a Report made with group=.")
-    _, labels = _labelled(report, names)
+    found, chosen = _varying(getattr(report, "by_group", None), only, "group")
+    (_, labels), (low, high) = _labelled(report, names), found.interval
     rows = np.sort(np.argsort(-found.num_documents, kind="stable")[:_GROUPS])
-    chosen, (low, high) = _chosen(only, found.mean[found.well_filled].std(0), _PANELS), found.interval
     figure, panels = _grid(len(chosen), 3.2, 0.8 + 0.17 * len(rows))
     for axes, topic in zip(panels, chosen, strict=True):
         _bars(axes, [found.labels[row] for row in rows], found.mean[rows, topic], [topic])
         axes.hlines(range(len(rows)), low[rows, topic], high[rows, topic], color="black", linewidth=1)
-        axes.set_xlim(0, 1.3 * max(found.mean[rows, topic].max(), 1e-6))
+        axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())
         axes.set_title(_short(labels[topic], 26), loc="left", fontsize=9, fontweight="bold", **_PLAIN)
     return figure
 
@@ -154,7 +148,7 @@ def dirichlet(alpha: ArrayLike, points: Float[ArrayLike, "N 3"] | None = None) -
     figure, panels = _grid(len(priors), 3.6, 3.0)
     for axes, prior in zip(panels, np.broadcast_to(priors, (len(priors), 3)), strict=True):
         density = np.exp(np.asarray(dirichlet_log_density(mesh, prior), np.float64))
-        top = density.max() if prior.min() >= 1 else np.quantile(density, 0.97)
+        top = max(density.max(), 4) if prior.min() >= 1 else np.quantile(density, 0.97)
         shading = axes.tripcolor(
             *(mesh @ _CORNERS).T, density, shading="gouraud", cmap="Blues", vmin=0, vmax=top, rasterized=True
         )
@@ -192,6 +186,14 @@ def _chosen(only: Sequence[int] | None, scores: Float[np.ndarray, " K"], most: i
     return list(only)
 
 
+def _varying(
+    found: Prevalence | None, only: Sequence[int] | None, option: str
+) -> tuple[Prevalence, list[int]]:
+    if found is None:
+        raise InputError(f"This figure needs a Report made with {option}=.")
+    return found, _chosen(only, found.mean[found.well_filled].std(0), _PANELS)
+
+
 def _grid(count: int, width: float, height: float) -> tuple[Figure, list[Any]]:
     columns = min(count, 4)
     rows = -(-count // columns)
@@ -209,7 +211,11 @@ def _bars(axes: Any, labels: Sequence[str], shares: ArrayLike, topics: Sequence[
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
-    axes.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
+
+
+def _percent(share: float, position: int) -> str:
+    return f"{100 * share:.4g}%"
 
 
 def _colour(topic: int) -> Any:

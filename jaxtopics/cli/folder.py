@@ -112,7 +112,9 @@ def saved_names(path: str) -> dict[int, str]:
 
 def check_free(paths: Iterable[Path], arguments: argparse.Namespace) -> None:
     """Refuses to replace earlier results unless told to, and ever to replace what is being read."""
-    sources = [path for path in given(arguments, "file", "vocabulary").values() if os.path.exists(path)]
+    sources = [
+        path for path in given(arguments, "file", "vocabulary", "references").values() if os.path.exists(path)
+    ]
     for path in filter(Path.exists, paths):
         if any(map(path.samefile, sources)):
             raise InputError(f"The results would replace {path}, which is the input. Give another --out.")
@@ -171,21 +173,20 @@ class Folder:
                 plot.pyplot.close(figure)
 
     def finish(self, summary: Mapping[str, Any], *, same_model: bool = False) -> dict[str, Any]:
-        """Writes the record. Files of an earlier model that nothing replaced are removed, lest they mislead."""
-        options = given(self.arguments, "file", *READING, *REPORTING)
+        """Writes the record. Earlier results that nothing replaced are removed, lest they mislead."""
+        options = given(self.arguments, "file", "since", *READING, *REPORTING)
         for name in {"file", "vocabulary"} & options.keys():
             options[name] = options[name] if options[name] == "-" else os.path.abspath(options[name])
-        left = [
-            file.name
-            for file in sorted(self.path.iterdir())
-            if file.name in self.earlier.get("files", ()) and file.name not in self.written and file.is_file()
-        ]
-        if not same_model:
-            for name in left:
+        files = list(self.written)
+        for file in sorted(self.path.iterdir()):
+            if file.name in self.earlier.get("files", ()) and file.name not in files and file.is_file():
+                if same_model and file.stem in ("model", "select"):
+                    files.append(file.name)
+                    continue
                 with suppress(InputError):  # it stays if it is the input, or if overwriting was not allowed
-                    self.check(name)
-                    (self.path / name).unlink()
-        record = {**summary, "options": options, "files": self.written + left * same_model}
+                    self.check(file.name)
+                    file.unlink()
+        record = {**summary, "options": options, "files": files}
         with atomic_path(self.path / RECORD) as temporary:
             temporary.write_text(json.dumps({"jaxtopics": 1, **finite(record)}, indent=1) + "\n")
         return {**summary, "out": str(self.path), "files": record["files"]}

@@ -82,7 +82,7 @@ def read_for(
     fitted: Fitted, arguments: argparse.Namespace, batch_size: int | None = None
 ) -> Iterator[Documents]:
     """New documents, from the columns that the model was fitted on if the file has them."""
-    options = _reader_options(arguments) | {"num_words": fitted.num_words}
+    options: dict[str, Any] = _reader_options(arguments) | {"num_words": fitted.num_words}
     piped = sys.stdin.buffer.read() if arguments.file == "-" else None
 
     def start(**columns: Any) -> Iterator[Documents]:

@@ -13,7 +13,7 @@ from __future__ import annotations
 import argparse
 import time
 
-from jaxtopics.cli import folder, reading
+from jaxtopics.cli import demo, folder, reading
 from jaxtopics.cli.fit import conclude
 from jaxtopics.cli.folder import MODEL, REPORTING, Folder
 from jaxtopics.cli.options import add_model_file
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", "-o", metavar="DIR", help="the folder for the results (default: the model's)"
     )
     folder.add_reporting(parser)
+    parser.set_defaults(since=None)  # only the demo records it
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -35,11 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
     fitted = folder.load_model(arguments.saved)
     if arguments.file is None:
         recorded = folder.read_record(saved.parent).get("options", {})
-        if recorded.get("file", "-") == "-":
+        if recorded.get("file", "-") == "-" and "since" not in recorded:
             raise InputError(
                 f"No file of documents is recorded for {saved}. Give one: jaxtopics report MODEL FILE."
             )
-        for name in ("file", *reading.READING, *REPORTING):
+        for name in ("file", "since", *reading.READING, *REPORTING):
             if getattr(arguments, name) is None:
                 setattr(arguments, name, recorded.get(name))
     names = folder.saved_names(arguments.saved) | folder.given_names(arguments)
@@ -47,7 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     same_model = (out.path / MODEL).exists() and saved.samefile(out.path / MODEL)
     out.check(*[MODEL] * (not same_model))
     out.check_report()
-    (documents,) = reading.read_for(fitted, arguments)
+    is_demo = arguments.since is not None
+    (documents,) = [demo.read_addresses(arguments)] if is_demo else reading.read_for(fitted, arguments)
     report = Report(fitted, documents, names=names, **folder.report_options(arguments, documents))
     if not same_model:
         fitted.save(out.new(MODEL))

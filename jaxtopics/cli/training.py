@@ -56,7 +56,7 @@ class Training:
         tell(reading.describe(corpus))
         duplicates, drop = documents.duplicates(), arguments.drop_duplicates
         if duplicates.any():
-            fate = "Training leaves them out" if drop else "--drop-duplicates leaves them out of training"
+            fate = "Training leaves them out" if drop else "--drop-duplicates would leave them out"
             tell(f"Found {counted(duplicates.sum(), 'duplicate')} of earlier documents. {fate}.")
         rows = np.flatnonzero(~duplicates) if drop else np.arange(len(corpus))
         return cls(

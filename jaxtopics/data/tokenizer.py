@@ -7,6 +7,7 @@ cost less than one regular expression over the whole text would.
 from __future__ import annotations
 
 import dataclasses
+import re
 import struct
 import unicodedata
 from collections import Counter
@@ -25,6 +26,8 @@ from jaxtopics.data.vocabulary import END, WordIndex
 from jaxtopics.types import InputError
 
 _OPENING, _CLOSING = "\"'`(#$", "\"'),.:;!?"
+# ICU cuts a foreign name in Thai into pieces: a consonant with a silenced one, or with a bare "e" or "o".
+_THAI_UNCOUNTED = re.compile(".\u0e4c|^[\u0e40\u0e42](?=.$)")
 _MAX_WORD_LENGTH = 64
 _MAX_REMEMBERED = 500_000
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 300
@@ -305,6 +308,7 @@ class _Rules:
 
 
 def _letters(word: str) -> int:
+    word = _THAI_UNCOUNTED.sub("", word) if "\u0e01" <= word[0] <= "\u0e4f" else word
     return sum(unicodedata.category(character) != "Mn" for character in word)
 
 

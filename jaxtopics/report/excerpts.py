@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.duplicates import find_duplicates
 from jaxtopics.data.tokenizer import Span
 from jaxtopics.data.vocabulary import index_of
 
 _SEARCHED_CHARACTERS, _SEARCHED_PASSAGES = 100_000, 8
+_NEAR_COPY = 0.75
 _SPARE = 8  # candidates for each document shown, since the top ones are often copies
 
 
@@ -28,8 +29,20 @@ def typical_documents(proportions: Float[np.ndarray, "D K"], corpus: Corpus, cou
         rows = np.sort(np.argpartition(-scores, wanted - 1)[:wanted])
         rows = rows[np.argsort(-scores[rows], kind="stable")]
         rows = rows[(scores[rows] > 0) & (column[rows] >= column.mean(dtype=np.float64) - 1e-6)]
-        chosen.append(rows[~find_duplicates(Corpus(corpus.counts[rows]))][:count].tolist())
+        chosen.append(list(islice(_without_near_copies(rows.tolist(), corpus), count)))
     return chosen
+
+
+def _without_near_copies(rows: list[int], corpus: Corpus) -> Iterator[int]:
+    """Skips a document that shares most of its words, with their counts, with one before it."""
+    counts = corpus.counts
+    seen: list[set[tuple[int, float]]] = []
+    for row in rows:
+        own = slice(*counts.indptr[row : row + 2])
+        entries = set(zip(counts.indices[own].tolist(), counts.data[own].tolist(), strict=True))
+        if all(len(entries & other) < _NEAR_COPY * max(len(entries), len(other)) for other in seen):
+            seen.append(entries)
+            yield row
 
 
 class Passages:

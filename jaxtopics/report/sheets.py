@@ -135,7 +135,7 @@ def _share_cells(shares: Float[np.ndarray, "D K"]) -> list[bytes]:
     leading, trailing = np.divmod(np.rint(shares.astype(np.float64) * 1e6).astype(np.int32), 1000)
     digits = np.empty(shares.shape, [("leading", "S5"), ("trailing", "S4")])
     digits["leading"], digits["trailing"] = _LEADING[leading], _TRAILING[trailing]
-    characters = digits.view(np.uint8)
+    characters: np.ndarray = digits.view(np.uint8)
     characters[:, -1] = 0  # drops the last comma
     return characters.view(f"S{characters.shape[1]}").ravel().tolist()
 

@@ -180,3 +180,7 @@ def test_phrases_are_found_and_applied_to_new_text():
     assert corpus.vocabulary == ("bread", "butter", "new_york_city", "pepper", "salt", "soviet_union")
     assert corpus.tokenizer("the soviet union; soviet, union") == ["soviet_union", "soviet", "union"]
     assert corpus.tokenizer.term("New York City") == "new_york_city"
+
+
+def test_pieces_of_foreign_names_in_thai_are_dropped():
+    assert Tokenizer("th", stop_words=None)("อร์ โน ยา เซลล์ โลก") == ["ยา", "เซลล์", "โลก"]

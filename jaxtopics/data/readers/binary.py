@@ -24,7 +24,7 @@ def read_workbook(source: Source, hints: Hints) -> Table:
     with source.reading("a spreadsheet"), CalamineWorkbook.from_filelike(io.BytesIO(source.read())) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = names if hints.sheet is None else [find_column(book.sheet_names, hints.sheet, "sheet")]
-        grids = {name: book.get_sheet_by_name(name) for name in names}
+        grids = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         tops = {name: _lines(sheet, 30) for name, sheet in grids.items() if sheet.height}
         named = [name for name, top in tops.items() if any(hints.known_names(cells) for _, cells in top)]
         choices = named or [name for name in tops if grids[name].height > 1] or list(tops)

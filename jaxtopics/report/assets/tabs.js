@@ -47,7 +47,7 @@ function groupsTab() {
 
 function viewCard({ title, detail, lists, topic, children }, place, time) {
   const wordBars = ([name, words]) => h("div", {}, h("h4", {}, name), words.length ? h("ol", { class: "bars brief" }, words.map(([word, weight]) =>
-    bar(h("bdi", { class: "cut" }, word), [["", 0, weight / largest(words.map(pair => pair[1]))]], "", `${word}: ${percent(weight, 2)}`))) : note("None"));
+    bar(h("bdi", { class: "cut" }, word), [["behind", 0, weight / largest(words.map(pair => pair[1]))]], "", `${word}: ${percent(weight, 2)}`))) : note("None"));
   const box = card(topic == null ? title : [title, " ", chip(topic)], detail, h("div", { class: "lists" }, lists.map(wordBars)),
     time && [sparkline(time, place), note(`${time.labels[0]} to ${time.labels.at(-1)}. Peak ${time.peak[place]}.`)],
     children.length > 0 && h("details", { open: "" }, h("summary", { class: "soft" }, `${children.length} below`), 

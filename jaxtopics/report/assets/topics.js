@@ -118,9 +118,9 @@ function trendInWords(k) {
 const heading = h("section", { class: "card heading" }), nearest = h("div", { class: "row wrap nearest" }), rest = h("div", { class: "stack" });
 const detail = h("div", { class: "stack", id: "detail" }, heading,
   h("div", { class: "pair" },
-    card("Words", "A bar is the word’s weight here; its solid part is this topic’s share of the word.",
+    card("Words", "Length is weight. The solid part is this topic’s share of the word.",
       h("label", { class: "row slider soft" }, "Frequent", slider, "Distinctive"), wordList, nearest),
-    card("Map", "Neighbours have similar words, and area is size. Lines join the three nearest.", map)),
+    card("Map", "Neighbours have similar words. Area is size.", map)),
   rest);
 
 function drawDetail() {
