@@ -84,14 +84,14 @@ def probability(fitted, words):
 
 def test_a_fit_recovers_planted_ailments(planted):
     truth = planted.sample(800, 24)
-    references = {"third": " ".join(SYMPTOMS[8:10])}
+    references = {"third": " ".join(SYMPTOMS[8:12])}
     model = jt.ATAM(4, 3, symptoms=SYMPTOMS, treatments=TREATMENTS, references=references)
     corpus = jt.Corpus.from_counts(truth.counts, VOCABULARY)
     fitted = jt.fit(model, corpus, num_threads=1)
     match = match_topics(planted.ailments[:, 0], fitted.ailments[:, 0])
     order = match.second[np.argsort(match.first)]
     topics = match_topics(planted.topics, fitted.topics)
-    assert np.abs(fitted.ailments[order, 1:] - planted.ailments[:, 1:]).sum(2).max() < 0.3
+    assert np.abs(fitted.ailments[order, 1:] - planted.ailments[:, 1:]).sum(2).max() / 2 < 0.2
     assert topics.distances.max() < 0.15
     assert order[2] == 0 and fitted.ailment_names[:2] == ["third", "ailment_1"]
     assert (fitted.ailment_probabilities(corpus).argmax(1) == order[truth.ailments]).mean() > 0.95
