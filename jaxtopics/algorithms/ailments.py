@@ -32,6 +32,7 @@ from jaxtopics.random import loggamma
 from jaxtopics.types import Key, Scalar, float_type, pytree, static
 
 START_ALPHA, START_GAMMA, START_FOREGROUND = 0.2, (1.0, 2.0), 0.8
+FOREGROUND_TOKENS = 200  # the weight of λ's start, without which a tiny corpus would be all background
 LOUD, QUIET = 4.0, 0.4  # the first powers on marked and on general tokens, in the choice of an ailment
 TRACE = 1e-6  # of a token, which keeps q(a) in the counts of a message that has no ailment words
 
@@ -191,7 +192,8 @@ class AilmentEM(CrossFittedEM):
         if self.gamma is None:
             gamma = jnp.where(settling, update_prior(totals.switch_tables, totals.switch_exposure), gamma)
         if self.foreground is None:
-            foreground = jnp.where(settling, 1 - counts[:, -1].sum() / counts.sum(), foreground)
+            background = counts[:, -1].sum() + FOREGROUND_TOKENS * (1 - START_FOREGROUND)
+            foreground = jnp.where(settling, 1 - background / (counts.sum() + FOREGROUND_TOKENS), foreground)
         weights = jnp.where(settling, normalize(totals.messages + self.weight_prior), weights)
         return boost, Mixing(alpha, weights, gamma, foreground), eta, steps, info
 
