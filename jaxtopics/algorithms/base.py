@@ -59,7 +59,7 @@ class Runner:
 
         `function(shared, shard, local)` returns `(statistics, local)`.
         """
-        return [self.collect([function(*each) for each in job.arguments()]) for job in jobs]
+        return [self.collect([self.call(function, *each) for each in job.arguments()]) for job in jobs]
 
     def collect(self, results: Sequence[tuple[Tree, Tree]]) -> tuple[Tree, tuple[Tree, ...]]:
         statistics, states = zip(*results, strict=True)
@@ -102,6 +102,9 @@ class Algorithm:
     num_folds: ClassVar[int] = 1
     folds_at_once: ClassVar[int] = 1
     tolerance: ClassVar[float] = 1e-4
+    progress_tolerance: ClassVar[float] = (
+        0.0  # a step is also small below this share of the phase's whole change
+    )
 
     @property
     def phases(self) -> tuple[Phase, ...]:

@@ -6,7 +6,8 @@ It is an approximation. `docs/methods.md` states its updates and says what each 
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -22,12 +23,17 @@ from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.expected_priors import expected_tables, match_entropy
 from jaxtopics.kernels.maximize import exposure, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
-from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool
+from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool, sum_first, sum_last
 from jaxtopics.random import uniform
 from jaxtopics.types import InputError, Key, Scalar, pytree, static
 
 EXPLORE, SETTLE, FINISH = range(3)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
+
+START_ALPHA = 0.05
+FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
+QUICK_PASS = 12e6  # entries × topics; a pass this small costs less than its share of the compilation
+SAMPLE_GROWTH = 1.2
 
 
 class Common(NamedTuple):
@@ -55,31 +61,38 @@ class Totals(NamedTuple):
 
 @pytree
 class CrossFittedEM(Algorithm):
-    """Explore with surplus topics, join them and settle, then finish with one softer pass."""
+    """Explore with surplus topics, join them and settle, then finish with a few softer passes.
+
+    Attributes:
+        surplus: Extra topics to explore with, as a share of K.
+        keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
+        inner_steps: Updates of a block's documents in each visit.
+        push: How many times a token is taken out of its document while exploring. While settling it falls
+            towards 1, where the priors come out unbiased.
+        finish_push: The same while finishing.
+        finish_softness: The factor on η in the topics that the finishing passes see.
+        sample_tokens: The tokens for each topic that exploring needs. A larger corpus is sampled at first.
+    """
 
     priors: Priors
-    surplus: float = static(default=0.5)  # extra topics to explore with, as a share of K
+    surplus: float = static(default=0.5)
     explore_steps: int = static(default=14)
+    keeps_width: bool = static(default=False)
     inner_steps: int = static(default=3)
     push: ArrayLike = 1.6
-    burst: ArrayLike = 0.5
-    relax: ArrayLike = 0.8
-    finish_push: ArrayLike = 1.6
-    finish_softness: ArrayLike = 5.0
-    momentum: ArrayLike = 0.5
-    start_alpha: ArrayLike = 0.05
-    crowded: ArrayLike = 4.0
+    finish_push: ArrayLike = 2.0
+    finish_softness: ArrayLike = 4.0
     sample_tokens: ArrayLike = 15000.0
-    shrink: ArrayLike = 1.0
 
     objective = "cross-fitted log-likelihood"
     num_folds = 8
     folds_at_once = 2
-    tolerance = 1e-4
+    tolerance = 1e-5
+    progress_tolerance = 3e-3
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return Phase(self.explore_steps), Phase(100, converges=True), Phase(1)
+        return Phase(self.explore_steps), Phase(100, converges=True), Phase(3)
 
     @property
     def width(self) -> int:
@@ -91,7 +104,22 @@ class CrossFittedEM(Algorithm):
         return max(round(wanted / unit) * unit, num_topics + 1)
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        return dataclasses.replace(self, surplus=0, explore_steps=0) if has_topics else self
+        """Settings that are still at their defaults follow the size of the corpus."""
+        if has_topics:
+            return dataclasses.replace(self, surplus=0, explore_steps=0)
+        changes: dict[str, Any] = {}
+        if corpus.num_documents < FEW_DOCUMENTS * self.priors.num_topics:
+            changes["surplus"] = self.surplus / 2
+        if corpus.counts.nnz * self.width < QUICK_PASS:
+            changes["explore_steps"] = 2 * self.explore_steps
+        if (corpus.counts.nnz + 8 * corpus.num_words) * (self.width - self.priors.num_topics) < QUICK_PASS:
+            changes["keeps_width"] = True
+        return dataclasses.replace(
+            self,
+            **{
+                name: new for name, new in changes.items() if getattr(self, name) == getattr(type(self), name)
+            },
+        )
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -133,23 +161,27 @@ class CrossFittedEM(Algorithm):
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         if phase == SETTLE and self.width > self.priors.num_topics:
-            share = self, state.common, data.totals
-            jobs = [Job(share, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
+            shared = self, state.common, data.totals
+            jobs = [Job(shared, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
             overlaps = [each for each, _ in run.map(_document_overlap, jobs)]
             matrix, common = run.call(type(self).merge, self, state.common, overlaps)
-            by_fold = tuple(run.call(_join, counts, matrix) for counts in state.by_fold)
-            state = State(
-                common, by_fold, jax.tree.map(lambda counts: run.call(_join, counts, matrix), state.locals)
-            )
+            rest = jax.tree.map(lambda counts: run.call(_join, counts, matrix), (state.by_fold, state.locals))
+            state = State(common, *rest)
         return state._replace(common=state.common._replace(phase=np.int32(phase), steps=np.int32(0)))
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
-        return run.call(conclude, state.common.total, state.common.alpha, state.common.eta)
+        return run.call(type(self).conclude, self, state.common)
+
+    def conclude(self, common: Common) -> Admixture:
+        num_topics = self.priors.num_topics
+        return conclude(common.total[:, :num_topics], common.alpha[..., :num_topics], common.eta)
 
     def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
-        # A prior that outweighs a document's tokens would turn every topic into the unigram.
-        alpha = jnp.minimum(self.start_alpha, data.num_tokens / data.num_documents / self.width)
+        # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
+        alpha = jnp.minimum(START_ALPHA, data.num_tokens / (data.num_documents * self.width))
         alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
+        if self.priors.eta is None:
+            eta = jnp.minimum(eta, data.num_tokens / (5.0 * data.num_words * self.width))
         zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
         total = zeros if topics is None else counts_at(topics, data.word_counts)
         return Common(total, zeros + 1, alpha, eta, jnp.int32(EXPLORE), jnp.int32(0)), zeros
@@ -157,11 +189,19 @@ class CrossFittedEM(Algorithm):
     def smoothed(self, common: Common, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
         """The topics that a fold sees, unnormalised: the other folds' counts, with momentum, plus η."""
         # With few documents a topic, one may rest on this fold alone. Then leave out the token, not the fold.
-        kept = jnp.clip(2 - data.num_documents / (self.crowded * own.shape[1]), 0, 1)
-        removed = 1 - kept * (1 - 1 / jnp.maximum(own.sum(1, keepdims=True), 1))
+        kept = jnp.minimum(0.65 * (self.priors.num_topics / data.num_documents) ** 2, 1)
+        removed = 1 - kept * (1 - 1 / jnp.maximum(sum_last(own)[:, None], 1))
         finishing = common.phase == FINISH
-        others = jnp.maximum(common.total - removed * own, 0) * jnp.where(finishing, 1, common.boost)
+        others = common.total - removed * own
+        others = jnp.where(others > 0, others, 0) * jnp.where(finishing, 1, common.boost)
         return smooth(others, common.eta * jnp.where(finishing, self.finish_softness, 1))
+
+    def removed(self, common: Common, counts: Float[Array, "R S"]) -> Float[Array, "R S"]:
+        """How many of each slot's tokens leave the document. Repeats of a word vote for each other too."""
+        fading = 0.1 + 0.9 * 0.7 ** (common.steps + 1).astype(counts.dtype)
+        strength = jnp.where(common.phase == SETTLE, fading, 1)
+        push = jnp.where(common.phase == FINISH, self.finish_push, 1 + strength * (self.push - 1))
+        return push * jnp.where(counts > 1, 1 + strength * jnp.minimum(counts - 1, 1) / 2, counts)
 
     def visit(
         self,
@@ -172,33 +212,27 @@ class CrossFittedEM(Algorithm):
         local: Float[Array, "R K"],
     ) -> Visit:
         counts, documents = block.counts, block.documents
-        alpha = alpha_by_row(common.alpha, documents)
-        strength = jnp.where(common.phase == SETTLE, self.relax ** (common.steps + 1).astype(alpha.dtype), 1)
-        push = jnp.where(common.phase == FINISH, self.finish_push, 1 + strength * (self.push - 1))
-        repeats = strength * self.burst * (jnp.sqrt(counts) - 1) * 2
-        removed = push * jnp.where(counts > 1, 1 + repeats, counts)
+        alpha, removed = alpha_by_row(common.alpha, documents), self.removed(common, counts)
         beliefs = leave_out.resume(likelihood, local, alpha)
+        lengths, total_alpha = sum_last(local), sum_last(alpha)
+        objective = -(counts * jnp.log(beliefs.scale * (lengths + total_alpha)[:, None])).sum()
         for _ in range(self.inner_steps):
             beliefs = leave_out.update(beliefs, likelihood, counts, alpha, documents, removed)
         by_document, shares, scale = beliefs
-        lengths, total_alpha = by_document.sum(1, keepdims=True), alpha.sum(1, keepdims=True)
-        objective = -(counts * jnp.log(scale * (jnp.maximum(lengths - 1, 0) + total_alpha))).sum()
 
         def count_tables() -> tuple[Array, Array]:
-            first = first_rows(documents)[:, None]
+            first = first_rows(documents).astype(counts.dtype)
             certain = pool(over_slots(jnp.square(shares * scale[..., None]), counts), documents)
-            tables = jnp.where(first, expected_tables(by_document, certain, alpha), 0)
-            return tables.sum(0), jnp.where(first, exposure(lengths, total_alpha), 0).sum()
+            tables = expected_tables(by_document, certain, alpha)
+            return sum_first(first[:, None] * tables), (first * exposure(lengths, total_alpha)).sum()
 
-        learned = 0 * by_document[0], 0 * objective
-        if self.priors.alpha is None:
+        learned = nothing = jnp.zeros_like(local[0]), jnp.zeros_like(objective)
+        if self.priors.alpha is None:  # learned from a sample of the blocks
             stride = jnp.maximum(
-                data.num_documents * self.share(common, data) / (2000 + 40 * alpha.shape[1]), 1
+                data.num_documents * self.share(common, data) / (1000 + 20 * alpha.shape[1]), 1
             )
-            nothing = learned
-            learned = jax.lax.cond(
-                documents[0] % stride.astype(jnp.int32) == 0, count_tables, lambda: nothing
-            )
+            chosen = documents[0] % stride.astype(jnp.int32) == 0
+            learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
         return Visit(
             shares * (counts * scale)[..., None], objective, Totals(counts.sum(), *learned), by_document
         )
@@ -206,35 +240,41 @@ class CrossFittedEM(Algorithm):
     def share(self, common: Common, data: Packed) -> Scalar:
         """How much of the corpus a pass visits. Topics form on a sample, which then grows to the whole."""
         first = self.sample_tokens * self.width / data.num_tokens
-        growth = jnp.where(common.phase == SETTLE, 1.2 ** common.steps.astype(first.dtype), 1)
+        growth = jnp.where(common.phase == SETTLE, SAMPLE_GROWTH ** common.steps.astype(first.dtype), 1)
         return jnp.where(common.phase == FINISH, 1, jnp.minimum(first * growth, 1))
 
     def end_pass(
         self, before: Common, total: Float[Array, "V K"], sums: list[tuple[Scalar, Totals]]
     ) -> tuple[Array, Array, Array, Array, Info]:
+        """The next momentum, α, η and number of steps."""
         objective, totals = add(sums)
         alpha, eta, settling = before.alpha, before.eta, before.phase == SETTLE
         counts = jnp.maximum(total, 0)
         boost = jnp.clip((counts + 0.1) / (jnp.maximum(before.total, 0) + 0.1), 1 / 3, 3)
         boost = jnp.where(before.steps > 0, jnp.sqrt(boost), 1)
         if self.priors.alpha is None:
-            mean = totals.tables.mean()
-            tables = jnp.where(settling, self.priors.tie(totals.tables), mean)
-            tables = (tables + self.shrink) * mean / (mean + self.shrink)
+            alive = (alpha > 0).astype(alpha.dtype)
+            mean = totals.tables.sum() / alive.sum()
+            own = mean if self.priors.symmetric_alpha else totals.tables
+            # A few tables for every topic keep a small one's α from falling until it dies.
+            tables = jnp.where(settling, (own + 10) * mean / (mean + 10), mean)
             learning = (settling | ((before.phase == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
-            alpha = jnp.where(learning, update_prior(tables, totals.exposure), alpha)
+            alpha = jnp.where(learning, alive * update_prior(tables, totals.exposure), alpha)
         if self.priors.eta is None:
-            eta = jax.lax.cond(settling, lambda: match_entropy(counts, eta), lambda: eta)
+            eta = jnp.where(settling, match_entropy(counts, eta), eta)
         return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
 
     def merge(
         self, common: Common, overlaps: list[Float[Array, "W W"]]
     ) -> tuple[Float[Array, "W K"], Common]:
+        """The matrix that joins the surplus topics, and what the folds then see."""
         num_topics = self.priors.num_topics
         matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics)
-        total = _join(common.total, matrix)
         alpha = _join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
-        return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=self.priors.tie(alpha))
+        empty = (0, self.width - num_topics if self.keeps_width else 0)  # a topic with α = 0 gets no token
+        matrix, alpha = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(self.priors.tie(alpha), empty)
+        total = _join(common.total, matrix)
+        return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=alpha)
 
     def _groups(self, data: Packed) -> list[slice]:
         """The folds that are updated side by side, whatever the hardware."""
@@ -249,13 +289,10 @@ def _expect(
 ) -> tuple[Statistics, Local]:
     algorithm, common, own, data = shared
     table = algorithm.smoothed(common, own, data)
-    scale = 1 / table.sum(0)
-    share = algorithm.share(common, data)
-
-    def visit(rows: Array, block: Blocks, local: Array) -> Visit:
-        return algorithm.visit(common, data, rows * scale[None, None, :], block, local)
-
-    return sweep(visit, table, tuple(tier.leading(share) for tier in shard), local)
+    sample = tuple(tier.leading(algorithm.share(common, data)) for tier in shard)
+    return sweep(
+        partial(algorithm.visit, common, data), table * (1 / sum_first(table))[None, :], sample, local
+    )
 
 
 def _exchange(total: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> Float[Array, "V K"]:
@@ -263,7 +300,7 @@ def _exchange(total: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> F
 
 
 def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) -> tuple[None, Local]:
-    """Dirichlet(1) proportions of each document's tokens. They depend on its row in the corpus alone."""
+    """Exponential weights on each document's tokens. They depend on its row in the corpus alone."""
     key, alpha, random = shared
 
     def draw(document: Array) -> Array:
@@ -281,8 +318,10 @@ def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) ->
 def _document_overlap(
     shared: tuple[CrossFittedEM, Common, Packed], shard: Shard, local: Local
 ) -> tuple[Float[Array, "W W"], None]:
+    algorithm, common, data = shared
+
     def of(tier: Tier, counts: Array) -> Array:
-        used = tier.leading(shared[0].share(*shared[1:])).used
+        used = tier.leading(algorithm.share(common, data)).used
         visited = jnp.arange(len(counts), dtype=jnp.int32)[:, None] < (len(counts) if used is None else used)
         first = first_rows(tier.blocks.documents) & visited
         return overlap(jnp.where(first[..., None], counts, 0).reshape(-1, counts.shape[-1]))

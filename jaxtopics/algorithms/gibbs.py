@@ -155,7 +155,7 @@ def _resample(
         total = exposure(lanes.lengths.astype(dtype), alpha.sum()).sum()
         return jnp.zeros(num_topics, dtype).at[assignments].add(shares), total
 
-    nothing = jnp.zeros(num_topics, dtype), jnp.zeros((), dtype)
+    nothing = jnp.zeros_like(by_document[0], dtype), jnp.zeros_like(draws[0, 0])
     counts = _Counts(
         add_tokens(jnp.zeros(table.shape, jnp.int32), lanes.words, assignments, real),
         jnp.where(real, jnp.log(table[lanes.words, assignments] + TINY), 0).sum(),

@@ -89,7 +89,7 @@ def _tiers(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int, int]]:
     """Each tier's documents, tallest first, with their heights and its rows and slots."""
     slots = int(np.clip(round_up(max(lengths.mean(), 1)) // 4, MIN_SLOTS, MAX_SLOTS))
-    rows = SLOTS_PER_BLOCK // slots
+    rows = min(SLOTS_PER_BLOCK // slots, 2 * ROWS)  # pooling a block's rows costs their number squared
     while len(documents):
         fits = lengths[documents] <= rows * slots
         members, documents = documents[fits], documents[~fits]

@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR
-from jaxtopics.kernels.rows import TINY
+from jaxtopics.kernels.rows import TINY, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
 
-SHORT_DOCUMENT = 20  # tokens
-DOUBT = 1.6
+SHORT_DOCUMENT = 10  # tokens
+DOUBT = 2.4
 
 
 def expected_tables(
@@ -29,10 +29,10 @@ def expected_tables(
     """
     length = mean.sum(-1, keepdims=True)
     doubt = 1 - certain.sum(-1, keepdims=True) / (length + TINY)
-    weight = jnp.minimum(DOUBT * doubt, 1) * length / (length + SHORT_DOCUMENT)
+    weight = jnp.minimum(DOUBT * doubt, 1) * (length / (length + SHORT_DOCUMENT)) ** 3
     sure = mean - weight * (mean - certain)
     whole = jnp.minimum(sure, 1) + alpha * (digamma(alpha + jnp.maximum(sure, 1)) - digamma(alpha + 1))
-    return whole + alpha * jnp.log((alpha + mean) / (alpha + sure))
+    return whole + alpha * jnp.log((alpha + mean + TINY) / (alpha + sure + TINY))
 
 
 def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
@@ -40,11 +40,10 @@ def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
 
     Under Dir(λ) it is ψ(Σλ + 1) − Σ_w λ_w ψ(λ_w + 1) / Σλ. Spread-out mass hardly moves it.
     """
-    concentration = by_word + eta
-    sizes = concentration.sum(0)
-    entropy = (
-        (sizes * digamma(sizes + 1)).sum() - (concentration * digamma(concentration + 1)).sum()
-    ) / sizes.sum()
+    concentration, sizes = by_word + eta, sum_first(by_word)
+    totals = sizes + len(by_word) * eta
+    entropies = digamma(totals + 1) - sum_first(concentration * digamma(concentration + 1)) / totals
+    entropy = (sizes * entropies).sum() / (sizes.sum() + TINY)
     prior_entropy = digamma(len(by_word) * eta + 1) - digamma(eta + 1)
     growth = (eta + 0.5 / len(by_word)) * jnp.expm1(entropy - prior_entropy)  # as exp ψ(x + 1) ≈ x + ½
     return jnp.clip(jnp.maximum(eta + growth, eta / 2), MIN_PRIOR, MAX_PRIOR)

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.kernels.rows import TINY, over_slots, pool, sum_last
+from jaxtopics.kernels.rows import TINY, over_slots, over_topics, pool, sum_last
 
 FOLD_IN_STEPS = 20
 
@@ -29,8 +29,10 @@ def resume(
     likelihood: Float[Array, "R S K"], by_document: Float[Array, "R K"], alpha: Float[Array, "R K"]
 ) -> Beliefs:
     """Guess the φ behind stored topic counts: φ_nk ∝ (α_k + n_dk) · β_{k,w_n}."""
-    shares = (by_document + alpha)[:, None, :] * likelihood
-    return Beliefs(by_document, shares, 1 / (sum_last(shares) + TINY))
+    weights = by_document + alpha
+    return Beliefs(
+        by_document, weights[:, None, :] * likelihood, 1 / (over_topics(likelihood, weights) + TINY)
+    )
 
 
 def update(
@@ -49,6 +51,21 @@ def update(
     return Beliefs(pool(over_slots(shares, counts * scale), documents), shares, scale)
 
 
+def refine(
+    beliefs: Beliefs,
+    likelihood: Float[Array, "R S K"],
+    counts: Float[Array, "R S"],
+    alpha: Float[Array, "R K"],
+    documents: Int[Array, " R"] | None,
+    removed: Float[Array, "R S"],
+    steps: int | Int[Array, ""],
+) -> Beliefs:
+    """`update`, so many times."""
+    return jax.lax.fori_loop(
+        0, steps, lambda _, old: update(old, likelihood, counts, alpha, documents, removed), beliefs
+    )
+
+
 def fold_in(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],
@@ -60,8 +77,5 @@ def fold_in(
 
     The number of steps is fixed, so a document's result depends on no other document.
     """
-    removed = jnp.minimum(counts, 1)
     start = Beliefs(0 * likelihood[:, 0], likelihood, 0 * counts)
-    return jax.lax.fori_loop(
-        0, steps, lambda _, beliefs: update(beliefs, likelihood, counts, alpha, documents, removed), start
-    ).by_document
+    return refine(start, likelihood, counts, alpha, documents, jnp.minimum(counts, 1), steps).by_document

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jaxtopics.kernels.rows import EXACT, TINY
 
@@ -20,31 +19,26 @@ def merge_matrix(
 ) -> Float[Array, "W K"]:
     """A 0/1 matrix that joins W topics into K, from their `overlap` in words and in documents.
 
-    The pair joined next has the least (entropy lost by joining their sizes) × (1 − Bhattacharyya coefficient
-    of their words) × (1 − that of their documents). A joined topic may be joined again, so that empty topics
-    all go first; its distances are the means of its parts', by size.
+    Joining two costs (the entropy lost by joining their sizes) × (1 − the Bhattacharyya coefficient of their
+    words) × (1 − that of their documents)². The topics that are cheapest to join to a larger one go, empty
+    ones first, each into the remaining topic that costs least.
     """
-    width = len(by_word)
-    index = jnp.arange(width, dtype=jnp.int32)
+    index = jnp.arange(len(by_word), dtype=jnp.int32)
+    earlier = index[None, :] < index[:, None]
 
     def distance(overlaps: Array) -> Array:
         norms = jnp.sqrt(jnp.diagonal(overlaps))
         return 1 - overlaps / (norms[:, None] * norms[None, :] + TINY)
 
-    def join(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        sizes, distances, target = carry
-        x, y = sizes[:, None], sizes[None, :]
-        cost = (x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)) * distances
-        alive = target == index
-        cost = jnp.where(alive[:, None] & alive[None, :] & (index[:, None] < index[None, :]), cost, jnp.inf)
-        kept = cost.min(1).argmin().astype(jnp.int32)
-        gone = cost[kept].argmin().astype(jnp.int32)
-        size = sizes[kept] + sizes[gone]
-        joined = (sizes[kept] * distances[kept] + sizes[gone] * distances[gone]) / size
-        distances = distances.at[kept].set(joined).at[:, kept].set(joined)
-        return sizes.at[kept].set(size), distances, jnp.where(target == gone, kept, target)
+    def precedes(values: Float[Array, " W"]) -> Bool[Array, "W W"]:
+        """Whether the column's value is below the row's, with ties broken by position."""
+        return (values[None, :] < values[:, None]) | ((values[None, :] == values[:, None]) & earlier)
 
-    start = jnp.diagonal(by_word) + 1e-3, distance(by_word) * distance(by_document), index
-    target = jax.lax.fori_loop(0, width - num_topics, join, start)[2]
-    column = ((target == index)[None, :] & (index[None, :] < target[:, None])).sum(1, dtype=jnp.int32)
-    return (column[:, None] == index[None, :num_topics]).astype(by_word.dtype)
+    sizes = jnp.diagonal(by_word) + 1e-3
+    x, y = sizes[:, None], sizes[None, :]
+    cost = (x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)) * distance(by_word) * distance(by_document) ** 2
+    worth = jnp.where(precedes(-sizes), cost, jnp.inf).min(1)
+    rank = precedes(-worth).sum(1, dtype=jnp.int32)
+    stays = rank < num_topics
+    target = jnp.where(stays, index, jnp.where(stays[None, :], cost, jnp.inf).argmin(1).astype(jnp.int32))
+    return (rank[target][:, None] == index[None, :num_topics]).astype(by_word.dtype)

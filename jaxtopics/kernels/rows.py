@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -31,8 +33,8 @@ def first_rows(documents: Int[Array, "*B R"]) -> Bool[Array, "*B R"]:
 
 
 def over_topics(by_slot: Float[Array, "R S K"], weights: Float[Array, "R K"]) -> Float[Array, "R S"]:
-    """Σ_k by_slot · weights. On a CPU a product is quicker than a multiplication and a sum."""
-    return jnp.einsum("rsk,rk->rs", by_slot, weights, precision=EXACT)
+    """Σ_k by_slot · weights."""
+    return _contract("rsk,rk->rs", by_slot, weights)
 
 
 def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
@@ -41,8 +43,8 @@ def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> 
 
 
 def sum_last(values: Float[Array, "... K"]) -> Float[Array, "..."]:
-    """The sum over the last axis, as a product."""
-    return jnp.matmul(values, jnp.ones(values.shape[-1], values.dtype), precision=EXACT)
+    """The sum over the last axis, as a product, which is quicker on a CPU."""
+    return _contract("...k,k->...", values, jnp.ones(values.shape[-1], values.dtype))
 
 
 def sum_first(values: Float[Array, "V K"]) -> Float[Array, " K"]:
@@ -54,3 +56,11 @@ def normalize(values: Float[Array, "... K"]) -> Float[Array, "... K"]:
     """Scale the last axis to sum to 1. A row of zeros becomes uniform."""
     total = values.sum(-1, keepdims=True)
     return jnp.where(total == 0, 1 / values.shape[-1], values / jnp.where(total == 0, 1, total))
+
+
+@partial(jax.jit, static_argnums=0)
+def _contract(formula: str, x: Array, y: Array) -> Array:
+    """A CPU never rounds the inputs, and asking it not to makes a sum over the last axis ten times slower."""
+    return jax.lax.platform_dependent(
+        x, y, cpu=partial(jnp.einsum, formula), default=partial(jnp.einsum, formula, precision=EXACT)
+    )
