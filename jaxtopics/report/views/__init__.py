@@ -1,0 +1,14 @@
+"""What a model adds to the results that all models share. A model with nothing to add needs nothing here.
+
+Each file here registers functions with `views`, for a group of models.
+"""
+
+import importlib
+import pkgutil
+
+from jaxtopics.report.views.base import Card, View, views
+
+for _file in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_file.name}")
+
+__all__ = ["Card", "View", "views"]
