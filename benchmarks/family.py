@@ -1,6 +1,8 @@
 """pLSA, the HMM and coherence, side by side with scikit-learn, hmmlearn and gensim.
 
-    python benchmarks/family.py COUNTS.npz TEXTS.csv [--only plsa hmm coherence]
+    python benchmarks/family.py plsa NAME/counts.npz [--topics 50]
+    python benchmarks/family.py hmm TEXTS.csv
+    python benchmarks/family.py coherence TEXTS.csv
 
 Our times include packing and compilation. No time includes imports or reading the files.
 """
@@ -41,25 +43,21 @@ def likelihood(counts: sparse.csr_array, left: np.ndarray, right: np.ndarray) ->
     return float(entries.data @ np.log(products) / entries.data.sum())
 
 
-def plsa(counts: sparse.csr_array, _: jt.Corpus) -> Iterator[dict[str, Any]]:
+def plsa(path: str, size: int) -> dict[str, Any]:
     """scikit-learn's default start and stopping rule; ours stops once it is as likely."""
-    for size in (20, 50):
-        peer = NMF(size, beta_loss="kullback-leibler", solver="mu", random_state=0)
-        left, peer_seconds = timed(peer.fit_transform, counts.astype(np.float32))
-        target = likelihood(counts, left, peer.components_)
-        fitted, seconds = timed(
-            jt.fit,
-            jt.PLSA(size),
-            counts,
-            callback=lambda progress, target=target: progress.objective >= target,
-        )
-        yield {
-            "case": f"K = {size}", "seconds": seconds, "peer_seconds": peer_seconds,
-            "likelihood": likelihood(counts, fitted.proportions, fitted.topics), "peer_likelihood": target,
-        }  # fmt: skip
+    counts = sparse.csr_array(sparse.load_npz(path))
+    peer = NMF(size, beta_loss="kullback-leibler", solver="mu", random_state=0)
+    left, peer_seconds = timed(peer.fit_transform, counts.astype(np.float32))
+    target = likelihood(counts, left, peer.components_)
+    run = partial(jt.fit, jt.PLSA(size), counts, callback=lambda progress: progress.objective >= target)
+    fitted, seconds = timed(run)
+    return {
+        "seconds": seconds, "compiled_seconds": timed(run)[1], "peer_seconds": peer_seconds,
+        "likelihood": likelihood(counts, fitted.proportions, fitted.topics), "peer_likelihood": target,
+    }  # fmt: skip
 
 
-def hmm(_: sparse.csr_array, corpus: jt.Corpus) -> Iterator[dict[str, Any]]:
+def hmm(corpus: jt.Corpus) -> Iterator[dict[str, Any]]:
     """The same steps from the same start, against the quicker of hmmlearn's two implementations."""
     words = corpus.sequences.words
     joined = jt.Corpus.from_tokens([words], num_words=corpus.num_words, keep_order=True)
@@ -81,7 +79,7 @@ def hmm(_: sparse.csr_array, corpus: jt.Corpus) -> Iterator[dict[str, Any]]:
         }  # fmt: skip
 
 
-def coherence(_: sparse.csr_array, corpus: jt.Corpus) -> Iterator[dict[str, Any]]:
+def coherence(corpus: jt.Corpus) -> Iterator[dict[str, Any]]:
     """Each tool gets its own corpus ready made, and gensim the better of one and two processes."""
     fitted = jt.fit(jt.PLSA(50), corpus, max_steps=20)
     texts, topics = fitted.tokens(corpus), np.asarray(fitted.topics)
@@ -108,25 +106,25 @@ def coherence(_: sparse.csr_array, corpus: jt.Corpus) -> Iterator[dict[str, Any]
 
 
 def main() -> None:
-    comparisons = {function.__name__: function for function in (plsa, hmm, coherence)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("counts", help="a SciPy .npz matrix of documents by words")
-    parser.add_argument("texts", help="a file of texts")
-    parser.add_argument("--only", nargs="+", choices=comparisons, default=list(comparisons))
+    parser.add_argument("comparison", choices=["plsa", "hmm", "coherence"])
+    parser.add_argument("corpus", help="for plsa, NAME/counts.npz, a SciPy matrix; otherwise a file of texts")
+    parser.add_argument("--topics", type=int, default=50, help="for plsa")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    counts, corpus = (
-        sparse.csr_array(sparse.load_npz(arguments.counts)),
-        as_corpus(arguments.texts, keep_order=True),
-    )
+    if arguments.comparison == "plsa":
+        case = f"{Path(arguments.corpus).parent.name}, K = {arguments.topics}"
+        rows = [{"case": case, **plsa(arguments.corpus, arguments.topics)}]
+    else:
+        compare = hmm if arguments.comparison == "hmm" else coherence
+        rows = list(compare(as_corpus(arguments.corpus, keep_order=True)))
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for name in arguments.only:
-        results[name] = []
-        for row in comparisons[name](counts, corpus):
-            row["ratio"] = row["peer_seconds"] / row["seconds"]
-            results[name].append({k: v if isinstance(v, str) else round(float(v), 4) for k, v in row.items()})
-            print(name, results[name][-1], flush=True)
-        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    for row in rows:
+        case, row["ratio"] = row.pop("case"), row["peer_seconds"] / row["seconds"]
+        figures = {name: round(float(value), 4) for name, value in row.items()}
+        results.setdefault(arguments.comparison, {})[case] = figures
+        print(case, figures)
+    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

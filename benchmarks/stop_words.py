@@ -1,6 +1,6 @@
 """Where stop words go under a learned asymmetric α and under a learned symmetric one.
 
-python benchmarks/stop_words.py TEXTS.csv [--topics 50] [--seeds 3] [--method NAME]
+python benchmarks/stop_words.py TEXTS.csv [--topics 50] [--seeds 3] [--method NAME] [--max-steps N]
 """
 
 from __future__ import annotations
@@ -35,7 +35,8 @@ def main() -> None:
     parser.add_argument("texts", help="a file of English texts")
     parser.add_argument("--topics", type=int, default=50)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--method")
+    parser.add_argument("--method", default="crossfit")
+    parser.add_argument("--max-steps", type=int)
     arguments = parser.parse_args()
     tokenizer = jt.Tokenizer("en", stop_words=None)
     corpus = jt.Corpus.from_texts(read_documents(arguments.texts).texts, tokenizer=tokenizer)
@@ -45,10 +46,12 @@ def main() -> None:
     results = {}
     for name in ("asymmetric", "symmetric"):
         model = jt.LDA(arguments.topics, symmetric_alpha=name == "symmetric")
-        fits = (jt.fit(model, corpus, method=arguments.method, seed=seed) for seed in range(arguments.seeds))
+        options = {"method": arguments.method, "max_steps": arguments.max_steps}
+        fits = (jt.fit(model, corpus, seed=seed, **options) for seed in range(arguments.seeds))
         results[name] = [describe(fitted, is_stop) for fitted in fits]
         print(name, *results[name], sep="\n  ", flush=True)
-    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+    earlier = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    RESULTS.write_text(json.dumps({**earlier, arguments.method: results}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -142,11 +142,11 @@ class PLSAEM(EM):
     explore_steps: int = static(default=20)
     warm_up_steps: int = static(default=15)
     word_heat: ArrayLike = 0.4  # the first pseudo-counts of all topics, as a share of the tokens
-    document_heat: ArrayLike = 4.0
+    document_heat: ArrayLike = 4.0  # a document's pseudo-count for each topic, as a multiple of a word's
     num_documents: int | None = static(default=None)  # if unknown, the result has rows of zeros to spare
 
     objective = "log posterior"
-    tolerance = 2e-5
+    tolerance = 1e-5
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -161,7 +161,8 @@ class PLSAEM(EM):
         adapted = dataclasses.replace(self, num_documents=corpus.num_documents)
         if not has_topics:
             return adapted
-        steps = self.warm_up_steps if np.min(self.model.alpha) < 1 else 0  # θ still starts from nothing
+        prunes = isinstance(self.model.alpha, jax.core.Tracer) or np.min(self.model.alpha) < 1
+        steps = self.warm_up_steps if prunes else 0  # θ still starts from nothing
         return dataclasses.replace(adapted, warm_up_steps=steps, word_heat=0.0)
 
     def init(
@@ -207,9 +208,7 @@ class PLSAEM(EM):
         if local is None:
             theta = self.model.infer(parameters, rows, block, None)  # type: ignore[arg-type]
         else:
-            theta = local.theta
-            for _ in range(self.inner_steps - 1):
-                theta, _ = update(theta)
+            theta = jax.lax.fori_loop(1, self.inner_steps, lambda _, theta: update(theta)[0], local.theta)
         following, evidence = update(theta)
         present = first_rows(block.documents)[:, None]
         prior = log_prior(jnp.where(present, theta, 0), alpha)
