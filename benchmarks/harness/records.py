@@ -112,7 +112,7 @@ def line(row: Row) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,.{int(abs(value) < 1e4)}f}" if abs(value) >= 1000 else f"{value:.4g}"
     return "" if value is None else str(value).replace("|", "\\|")
 
 
