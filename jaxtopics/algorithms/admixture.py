@@ -48,8 +48,8 @@ class Priors:
         alpha = jnp.asarray(learned_from if self.alpha is None else self.alpha, float_type())
         return jnp.broadcast_to(alpha, (*alpha.shape[:-1], num_topics))
 
-    def start_eta(self) -> Float[Array, "*#K #V"]:
-        return jnp.asarray(START_ETA if self.eta is None else self.eta, float_type())
+    def start_eta(self, learned_from: float = START_ETA) -> Float[Array, "*#K #V"]:
+        return jnp.asarray(learned_from if self.eta is None else self.eta, float_type())
 
     def tie(self, by_topic: Float[Array, " K"]) -> Float[Array, " K"]:
         """Share a statistic of α among the topics, if α is symmetric."""

@@ -102,9 +102,7 @@ class Algorithm:
     num_folds: ClassVar[int] = 1
     folds_at_once: ClassVar[int] = 1
     tolerance: ClassVar[float] = 1e-4
-    progress_tolerance: ClassVar[float] = (
-        0.0  # a step is also small below this share of the phase's whole change
-    )
+    progress_tolerance: float = 0.0  # a step is also small below this share of the phase's whole change
 
     @property
     def phases(self) -> tuple[Phase, ...]:

@@ -34,6 +34,7 @@ START_ALPHA = 0.05
 FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
 QUICK_PASS = 12e6  # entries × topics; a pass this small costs less than its share of the compilation
 SAMPLE_GROWTH = 1.2
+BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 
 
 class Common(NamedTuple):
@@ -55,6 +56,7 @@ class State(NamedTuple):
 
 class Totals(NamedTuple):
     tokens: Scalar
+    documents: Scalar
     tables: Float[Array, " K"]  # this and the exposure come from a sample of the documents
     exposure: Scalar
 
@@ -66,6 +68,8 @@ class CrossFittedEM(Algorithm):
     Attributes:
         surplus: Extra topics to explore with, as a share of K.
         keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
+        has_background: Explore with one topic that every document uses, for stop words to gather in. Left to
+            themselves they settle in all the topics.
         inner_steps: Updates of a block's documents in each visit.
         push: How many times a token is taken out of its document while exploring. While settling it falls
             towards 1, where the priors come out unbiased.
@@ -78,7 +82,9 @@ class CrossFittedEM(Algorithm):
     surplus: float = static(default=0.5)
     explore_steps: int = static(default=14)
     keeps_width: bool = static(default=False)
+    has_background: bool = static(default=False)
     inner_steps: int = static(default=3)
+    progress_tolerance: float = static(default=3e-3)
     push: ArrayLike = 1.6
     finish_push: ArrayLike = 2.0
     finish_softness: ArrayLike = 4.0
@@ -88,7 +94,6 @@ class CrossFittedEM(Algorithm):
     num_folds = 8
     folds_at_once = 2
     tolerance = 1e-5
-    progress_tolerance = 3e-3
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -111,9 +116,13 @@ class CrossFittedEM(Algorithm):
         if corpus.num_documents < FEW_DOCUMENTS * self.priors.num_topics:
             changes["surplus"] = self.surplus / 2
         if corpus.counts.nnz * self.width < QUICK_PASS:
-            changes["explore_steps"] = 2 * self.explore_steps
+            changes.update(
+                explore_steps=2 * self.explore_steps, progress_tolerance=self.progress_tolerance / 5
+            )
         if (corpus.counts.nnz + 8 * corpus.num_words) * (self.width - self.priors.num_topics) < QUICK_PASS:
             changes["keeps_width"] = True
+        free = self.priors.alpha is None and not self.priors.symmetric_alpha and self.priors.exchangeable
+        changes["has_background"] = free and self.priors.num_topics > 3 and _has_stop_words(corpus)
         return dataclasses.replace(
             self,
             **{
@@ -180,6 +189,8 @@ class CrossFittedEM(Algorithm):
         # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
         alpha = jnp.minimum(START_ALPHA, data.num_tokens / (data.num_documents * self.width))
         alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
+        if self.has_background:
+            alpha = alpha.at[0].set(BACKGROUND * data.num_tokens / data.num_documents)
         if self.priors.eta is None:
             eta = jnp.minimum(eta, data.num_tokens / (5.0 * data.num_words * self.width))
         zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
@@ -220,8 +231,9 @@ class CrossFittedEM(Algorithm):
             beliefs = leave_out.update(beliefs, likelihood, counts, alpha, documents, removed)
         by_document, shares, scale = beliefs
 
+        first = first_rows(documents).astype(counts.dtype)
+
         def count_tables() -> tuple[Array, Array]:
-            first = first_rows(documents).astype(counts.dtype)
             certain = pool(over_slots(jnp.square(shares * scale[..., None]), counts), documents)
             tables = expected_tables(by_document, certain, alpha)
             return sum_first(first[:, None] * tables), (first * exposure(lengths, total_alpha)).sum()
@@ -234,7 +246,10 @@ class CrossFittedEM(Algorithm):
             chosen = documents[0] % stride.astype(jnp.int32) == 0
             learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
         return Visit(
-            shares * (counts * scale)[..., None], objective, Totals(counts.sum(), *learned), by_document
+            shares * (counts * scale)[..., None],
+            objective,
+            Totals(counts.sum(), first.sum(), *learned),
+            by_document,
         )
 
     def share(self, common: Common, data: Packed) -> Scalar:
@@ -259,7 +274,14 @@ class CrossFittedEM(Algorithm):
             # A few tables for every topic keep a small one's α from falling until it dies.
             tables = jnp.where(settling, (own + 10) * mean / (mean + 10), mean)
             learning = (settling | ((before.phase == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
-            alpha = jnp.where(learning, alive * update_prior(tables, totals.exposure), alpha)
+            learned = update_prior(tables, totals.exposure)
+            # Short documents look mixed while the topics are vague, and a large α would keep them vague.
+            ceiling = jnp.maximum(0.9 * alpha, totals.tokens / (3 * totals.documents * len(alpha) + TINY))
+            if self.has_background:
+                learning &= settling | (np.arange(len(alpha)) > 0)
+            alpha = jnp.where(
+                learning, alive * jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha
+            )
         if self.priors.eta is None:
             eta = jnp.where(settling, match_entropy(counts, eta), eta)
         return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
@@ -282,6 +304,13 @@ class CrossFittedEM(Algorithm):
             slice(first, first + self.folds_at_once)
             for first in range(0, len(data.folds), self.folds_at_once)
         ]
+
+
+def _has_stop_words(corpus: Corpus) -> bool:
+    """In running text the ten commonest of many words make up a fifth of the tokens; without stop words, a twentieth."""
+    sample = corpus.counts.indptr[min(corpus.num_documents, 5000)]
+    totals = np.sort(np.bincount(corpus.counts.indices[:sample], corpus.counts.data[:sample]))
+    return bool(np.count_nonzero(totals) > 500 and totals[-10:].sum() > 0.15 * totals.sum())
 
 
 def _expect(

@@ -5,19 +5,30 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms import admixture
 from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, smooth
+from jaxtopics.algorithms.base import Phase
 from jaxtopics.algorithms.em import EM
 from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR, update_eta
 from jaxtopics.kernels.rows import first_rows, pool
 from jaxtopics.kernels.special import digamma, gammaln
-from jaxtopics.kernels.variational import LOG_FLOOR, expected_log, infer
-from jaxtopics.random import fit_dirichlet
+from jaxtopics.kernels.variational import (
+    LOG_FLOOR,
+    document_elbo,
+    expected_log,
+    infer,
+    update_gamma,
+    update_phi,
+)
+from jaxtopics.random import fit_dirichlet, uniform
 from jaxtopics.types import Key, Scalar, pytree
+
+START_ALPHA, START_ETA, START_NOISE = 0.15, 0.12, 0.2
+WAIT = 15  # while the topics are alike, so are the documents, and learned priors would grow and keep them so
 
 
 class Posterior(NamedTuple):
@@ -26,6 +37,7 @@ class Posterior(NamedTuple):
     by_word: Float[Array, "V K"]
     alpha: Float[Array, "*D K"]
     eta: Float[Array, "*#K #V"]
+    wait: Int[Array, ""]  # M-steps left before the priors are learned
 
 
 class _Proportions(NamedTuple):
@@ -35,25 +47,38 @@ class _Proportions(NamedTuple):
 
 @pytree
 class VariationalEM(EM):
-    """Coordinate ascent on the ELBO. Each document's γ starts where the last step left it, so it never falls."""
+    """Coordinate ascent on the ELBO.
+
+    A γ that only ever continues keeps its first topics for good. So each visit also infers it afresh, in at most
+    `inner_steps`, and keeps the better of the two: the ELBO never falls.
+    """
 
     priors: Priors
-    inner_steps: ArrayLike = 5
+    inner_steps: ArrayLike = 7
     inner_tolerance: ArrayLike = 1e-3
 
     objective = "ELBO"
+    tolerance = 2e-4
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        return Phase(WAIT), Phase(100, converges=True)
 
     @property
     def width(self) -> int:
         return self.priors.num_topics
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Posterior:
-        if topics is None:
-            by_word = admixture.random_counts(key, data.word_counts, self.width)
+        if topics is None:  # nearly alike, because a word that starts in one topic never leaves it
+            noise = uniform(key, (data.num_words, self.width))
+            by_word = (data.word_counts[:, None] / self.width + 1) * (1 + START_NOISE * (2 * noise - 1))
         else:
             by_word = admixture.counts_at(topics, data.word_counts)
-        alpha = jnp.minimum(data.num_tokens / data.num_documents / self.width, 1)
-        return Posterior(by_word, self.priors.start_alpha(alpha, self.width), self.priors.start_eta())
+        alpha = jnp.minimum(data.num_tokens / data.num_documents / self.width, START_ALPHA)
+        eta = self.priors.start_eta(START_ETA if topics is None else admixture.START_ETA)
+        return Posterior(
+            by_word, self.priors.start_alpha(alpha, self.width), eta, jnp.int32(WAIT * (topics is None))
+        )
 
     def start_local(self, parameters: Posterior, block: Blocks) -> Float[Array, "R K"]:
         lengths = pool(block.counts.sum(1, keepdims=True), block.documents)
@@ -72,25 +97,31 @@ class VariationalEM(EM):
         local: Float[Array, "R K"] | None,
     ) -> Visit:
         alpha = alpha_by_row(parameters.alpha, block.documents)
-        gamma, phi, elbo = infer(
-            rows, block.counts, alpha, block.documents, local,
-            max_steps=jnp.asarray(self.inner_steps), tolerance=self.inner_tolerance,
-        )  # fmt: skip
+        inputs = rows, block.counts, alpha, block.documents
+        gamma, _, elbo = infer(
+            *inputs, max_steps=jnp.asarray(self.inner_steps), tolerance=self.inner_tolerance
+        )
+        if local is not None:
+            continued = update_gamma(*inputs, local)
+            other = document_elbo(*inputs, continued)
+            better = pool((other - elbo)[:, None], block.documents) > 0
+            gamma, elbo = jnp.where(better, continued, gamma), jnp.where(better[:, 0], other, elbo)
+        phi = update_phi(rows, gamma)
         first = first_rows(block.documents).astype(gamma.dtype)
         totals = _Proportions((first[:, None] * expected_log(gamma)).sum(0), first.sum())
         return Visit(block.counts[..., None] * phi, elbo.sum(), totals, None if local is None else gamma)
 
     def maximize(self, parameters: Posterior, statistics: Statistics) -> Posterior:
-        _, alpha, eta = parameters
+        _, alpha, eta, wait = parameters
         if self.priors.alpha is None:
             mean_log = self.priors.tie(statistics.totals.log_sum) / statistics.totals.num_documents
-            alpha = jnp.clip(fit_dirichlet(mean_log, alpha), MIN_PRIOR, MAX_PRIOR)
+            alpha = jnp.where(wait > 0, alpha, jnp.clip(fit_dirichlet(mean_log, alpha), MIN_PRIOR, MAX_PRIOR))
         if self.priors.eta is None:
-            eta = update_eta(statistics.by_word.T, eta)
-        return Posterior(statistics.by_word, alpha, eta)
+            eta = jnp.where(wait > 0, eta, update_eta(statistics.by_word.T, eta))
+        return Posterior(statistics.by_word, alpha, eta, jnp.maximum(wait - 1, 0))
 
     def score(self, parameters: Posterior, statistics: Statistics) -> Scalar:
-        by_word, _, eta = parameters
+        by_word, eta = parameters.by_word, parameters.eta
         logs = _expected_log_topics(parameters)
         scaling = (statistics.by_word.sum(1) * logs.max(1)).sum()  # what `table` took out
         prior = smooth(jnp.zeros_like(by_word), eta)
@@ -99,7 +130,7 @@ class VariationalEM(EM):
         return statistics.objective + scaling - by_entry.sum() - by_topic.sum()
 
     def conclude(self, parameters: Posterior) -> Admixture:
-        return admixture.conclude(*parameters)
+        return admixture.conclude(parameters.by_word, parameters.alpha, parameters.eta)
 
 
 def _expected_log_topics(posterior: Posterior) -> Float[Array, "V K"]:

@@ -15,7 +15,7 @@ from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
 
 SHORT_DOCUMENT = 10  # tokens
-DOUBT = 2.4
+DOUBT = 3.2
 
 
 def expected_tables(
@@ -29,7 +29,7 @@ def expected_tables(
     """
     length = mean.sum(-1, keepdims=True)
     doubt = 1 - certain.sum(-1, keepdims=True) / (length + TINY)
-    weight = jnp.minimum(DOUBT * doubt, 1) * (length / (length + SHORT_DOCUMENT)) ** 3
+    weight = jnp.minimum(DOUBT * doubt, 1) * (length / (length + SHORT_DOCUMENT)) ** 2.5
     sure = mean - weight * (mean - certain)
     whole = jnp.minimum(sure, 1) + alpha * (digamma(alpha + jnp.maximum(sure, 1)) - digamma(alpha + 1))
     return whole + alpha * jnp.log((alpha + mean + TINY) / (alpha + sure + TINY))
