@@ -4,14 +4,13 @@ from jaxtopics.kernels.leave_out import fold_in
 from jaxtopics.kernels.markov import forward, forward_backward, viterbi
 from jaxtopics.kernels.maximize import expected_counts, m_step, update_alpha, update_eta
 from jaxtopics.kernels.mode import posterior_mode
-from jaxtopics.kernels.padded import e_step, e_step_counts, elbo_loss
+from jaxtopics.kernels.padded import e_step, elbo_loss
 from jaxtopics.kernels.variational import EStep, document_elbo, update_gamma, update_phi
 
 __all__ = [
     "EStep",
     "document_elbo",
     "e_step",
-    "e_step_counts",
     "elbo_loss",
     "expected_counts",
     "fold_in",
