@@ -7,7 +7,7 @@ to end. A token has count 1, and an unused place has count 0 and the document PA
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -35,7 +35,8 @@ def pack_sequences(sequences: Sequences, num_words: int, layout: Layout | None =
     """The documents as one fold. Empty ones have no place in it."""
     fold = tuple(zip(*(each.shards for each in strands(sequences, layout or Layout())), strict=True))
     word_counts = np.bincount(sequences.words, minlength=num_words).astype(float_type())
-    return Packed((fold,), word_counts, float_type().type(len(sequences.offsets) - 1))
+    totals: Any = word_counts, float_type().type(len(sequences.offsets) - 1)  # they stay on the host
+    return Packed((fold,), *totals)
 
 
 def strands(sequences: Sequences, layout: Layout, bits: int = 4) -> Iterator[Strands]:
@@ -71,7 +72,7 @@ def _lay_out(
     places = ranges(lane * turns + start, lengths)
 
     def spread(values: np.ndarray, fill: int, dtype: type) -> np.ndarray:
-        flat = np.full(size * shards * width * turns, fill, dtype)
+        flat: np.ndarray = np.full(size * shards * width * turns, fill, dtype)
         flat[places] = values
         return np.ascontiguousarray(flat.reshape(size, shards, width, turns).transpose(1, 0, 3, 2))
 

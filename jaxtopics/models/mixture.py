@@ -164,7 +164,7 @@ class MixtureEM(EM):
         joint = _log_joint(parameters, rows, block)
         lengths = pool(block.counts.sum(1, keepdims=True), block.documents)
         posterior = jax.nn.softmax(joint * jnp.minimum(self.reach / jnp.maximum(lengths, 1), 1))
-        posterior, evidence = jnp.where(self.reach > 0, posterior, 0), jax.nn.logsumexp(joint, 1)
+        posterior, evidence = jnp.where(self.reach != 0, posterior, 0), jax.nn.logsumexp(joint, 1)
         if self.model.labels is not None:
             labels = jnp.asarray(self.model.labels)[block.documents]
             given = jax.nn.one_hot(labels, self.width, dtype=joint.dtype)

@@ -242,8 +242,8 @@ class PLSAEM(EM):
     def _eta(self, parameters: _Topics) -> Float[Array, "#V #K"]:
         return self._smoothing(parameters, jnp.atleast_2d(self.model.eta).T, parameters.heat)
 
-    def _smoothing(self, parameters: _Topics, prior: ArrayLike, heat: Scalar) -> Array:
-        left = jnp.maximum(self.warm_up_steps - parameters.steps, 0).astype(heat.dtype)
+    def _smoothing(self, parameters: _Topics, prior: ArrayLike, heat: ArrayLike) -> Array:
+        left = jnp.maximum(self.warm_up_steps - parameters.steps, 0).astype(parameters.heat.dtype)
         return _pseudo_counts(prior, left == 0) + heat * left / max(self.warm_up_steps, 1)
 
 
