@@ -121,6 +121,8 @@ class CrossFittedEM(Algorithm):
             )
         if (corpus.counts.nnz + 8 * corpus.num_words) * (self.width - self.priors.num_topics) < QUICK_PASS:
             changes["keeps_width"] = True
+        if corpus.num_tokens > 2 * self.sample_tokens * self.width:  # most of the progress is the sample's growth
+            changes["progress_tolerance"] = self.progress_tolerance / 3
         free = self.priors.alpha is None and not self.priors.symmetric_alpha and self.priors.exchangeable
         changes["has_background"] = free and self.priors.num_topics > 3 and _has_stop_words(corpus)
         return dataclasses.replace(

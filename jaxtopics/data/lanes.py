@@ -46,7 +46,7 @@ def pack_lanes(counts: sparse.csr_array, width: int, layout: Layout | None = Non
     # More lanes than this would only wait for the one that holds the longest document.
     useful = offsets[-1] // (shards * max(lengths.max(), 1))
     width = int(max(min(useful, layout.launch_slots or min(CACHED_ENTRIES // width, MAX_CPU_LANES)), 1))
-    lane, start = _deal(lengths, shards * width)
+    lane, start = deal(lengths, shards * width)
     turns = round_up((start + lengths).max(), bits=6)
     positions = ranges(lane * turns + start, lengths)
     shard = lane // width
@@ -82,7 +82,7 @@ def from_tokens(words: Int[Array, "D N"], present: Bool[Array, "D N"], num_words
     return Packed(((lanes,),), word_counts, jnp.asarray(len(words), float_type()))
 
 
-def _deal(lengths: Int[np.ndarray, " D"], num_lanes: int) -> tuple[np.ndarray, np.ndarray]:
+def deal(lengths: Int[np.ndarray, " D"], num_lanes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each document's lane and first turn. In a round, the longest documents go to the shortest lanes."""
     order = np.argsort(-lengths, kind="stable")
     lane, start = np.empty_like(order), np.empty_like(order)

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from jaxtopics.data.blocks import PADDING, Blocks, Packed, Tier
-from jaxtopics.data.lanes import _deal as deal
+from jaxtopics.data.lanes import deal as deal
 from jaxtopics.data.packing import Layout, ranges, round_up
 from jaxtopics.data.sequences import Sequences
 from jaxtopics.types import float_type
