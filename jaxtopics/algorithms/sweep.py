@@ -15,6 +15,7 @@ from jaxtopics.kernels.rows import UNCHECKED, gather
 from jaxtopics.types import Scalar, Tree, pytree
 
 FIXED_POINT = 2.0**30
+SPAN_ROWS = 1 << 17  # a float32 sum stops growing after 2^24 terms, and drifts well before
 
 
 @pytree
@@ -92,7 +93,18 @@ def _sweep_tier(
         sums = add([[statistics.objective, statistics.totals], sums])
         return Statistics(by_word, *sums), _put(local, state, index, tier)
 
-    return jax.lax.fori_loop(0, _turns(tier), turn, (statistics, _like_blocks(local, tier)))
+    carry, turns = (statistics, _like_blocks(local, tier)), _turns(tier)
+    span = max(SPAN_ROWS // tier.blocks.words.shape[1], 1)
+    if len(tier.blocks.words) // tier.launch <= span:
+        return jax.lax.fori_loop(0, turns, turn, carry)
+
+    def sum_span(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
+        zeros = _like_blocks(jax.tree.map(jnp.zeros_like, carry[0]), tier)
+        end = jnp.minimum((index + 1) * span, turns)
+        part, local = jax.lax.fori_loop(index * span, end, turn, (zeros, carry[1]))
+        return carry[0] + part, local
+
+    return jax.lax.fori_loop(0, -(-turns // span), sum_span, carry)
 
 
 def _scatter(target: Array, words: Int[Array, "..."], values: Array) -> Array:
@@ -106,10 +118,11 @@ def _scatter_repeatably(
 
     Each word's unit is its count in this launch over 2^30, so no sum overflows and none stalls.
     """
+    coarse = jnp.maximum(block.counts.sum() / FIXED_POINT, 1)  # so that the bounds fit 32 bits too
     bounds = _scatter(
-        jnp.zeros(num_words, jnp.uint32), block.words, jnp.ceil(block.counts).astype(jnp.uint32)
+        jnp.zeros(num_words, jnp.uint32), block.words, jnp.ceil(block.counts / coarse).astype(jnp.uint32)
     )
-    scale = FIXED_POINT / jnp.maximum(bounds, 1).astype(by_slot.dtype)
+    scale = FIXED_POINT / (coarse * jnp.maximum(bounds, 1).astype(by_slot.dtype))
     units = jnp.round(by_slot * gather(scale, block.words)[..., None]).astype(jnp.int32)
     sums = _scatter(jnp.zeros((num_words, by_slot.shape[-1]), jnp.int32), block.words, units)
     return sums.astype(by_slot.dtype) / scale[:, None]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from jaxtopics.api.fitted import Fitted, Provenance
-from jaxtopics.api.reuse import place
-from jaxtopics.data.corpus import as_corpus
-from jaxtopics.data.limits import check_topic_matrix
-from jaxtopics.fitting.backend import Backend
+from jaxtopics.api.plan import Plan, Request, make_plan, opened
+from jaxtopics.data.shards import ShardedCorpus
+from jaxtopics.fitting.checkpoint import Checkpoint, describe
+from jaxtopics.fitting.devices import choose_devices, local, num_hosts, require_same_on_all_hosts
 from jaxtopics.fitting.driver import Callback, Driver
 from jaxtopics.fitting.progress import progress_bar
 from jaxtopics.models.base import Model, check_count
@@ -41,13 +44,19 @@ def fit(
     callback: Callback | None = None,
     progress: bool | None = None,
     num_threads: int | None = None,
+    stream: bool | None = None,
+    devices: Any = None,
+    topic_shards: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_seconds: float = 60.0,
     **known: Any,
 ) -> Fitted:
     """Fit a model to documents.
 
     Args:
         model: Such as `LDA(50)`.
-        documents: A `Corpus`, a documents-by-words matrix of counts, texts, token lists, a table or a path.
+        documents: A `Corpus`, a documents-by-words matrix of counts, texts, token lists, a table, a path,
+            or what `prepare` wrote.
         method: One of `model.methods()`; by default, the first.
         seed: The same seed gives the same model on the same machine.
         topics: Topics to start from, in place of random ones.
@@ -57,6 +66,11 @@ def fit(
         callback: Called with a `Progress` after each block of steps. It returns True to stop.
         progress: Whether to draw a progress bar; by default, in a terminal or a notebook.
         num_threads: By default, every core of a CPU.
+        stream: Whether to read the corpus a part at a time; by default, if it would not fit in memory.
+        devices: By default all of JAX's, on every host, unless `jax.default_device` names one.
+        topic_shards: Over how many devices to split the topics; by default, as few as hold them.
+        checkpoint: A file that keeps the fit's position. If it exists, the fit goes on from there.
+        checkpoint_seconds: How often it is written. It is also written at the end, and on Ctrl-C.
         known: What else the model learns from, such as `labels=`.
     """
     if not isinstance(model, Model):
@@ -65,30 +79,59 @@ def fit(
     for name, value in (("max_steps", max_steps), ("num_threads", num_threads)):
         if value is not None:
             check_count(name, value)
-    corpus = as_corpus(documents, keep_order=model.keep_order)
-    bound = model.bind(corpus, **known)
-    check_topic_matrix(bound.num_topics, corpus.num_words)
-    if topics is not None:
-        topics = _check_topics(topics, (bound.num_topics, corpus.num_words))
-    algorithm = bound.algorithm(method, **(options or {})).adapt(corpus, topics is not None)
-    backend = Backend(num_threads)
-    layout = backend.layout(corpus.counts.nnz, algorithm.width, algorithm.folds_at_once, algorithm.num_folds)
-    driver = Driver(algorithm, place(algorithm, corpus, layout, backend), backend, seed, max_steps, tolerance)
-    most_steps = sum(phase.steps for phase in algorithm.schedule(max_steps))
-    with progress_bar(progress, most_steps, algorithm.objective) as draw:
-        driver.callbacks = (draw,) if callback is None else (draw, callback)
-        parameters, history = driver.run(topics)
+    chosen = choose_devices(devices)
+    request = Request(
+        model, method, options or {}, known, topics is not None, chosen, num_threads, topic_shards
+    )
+    with ExitStack() as stack:
+        if devices is not None:
+            stack.enter_context(jax.default_device(local(chosen)[0]))
+        source = stack.enter_context(opened(documents, model))
+        plan = make_plan(request, source, stream)
+        bound, algorithm, layout, saving = plan.model, plan.algorithm, plan.layout, None
+        if topics is not None:
+            topics = _check_topics(topics, (bound.num_topics, source.num_words))
+        if checkpoint is not None or num_hosts(chosen) > 1:
+            identity = _identity(
+                plan, source, chosen, seed=seed, max_steps=max_steps, tolerance=tolerance, topics=topics
+            )
+            if checkpoint is not None:
+                saving = Checkpoint(checkpoint, checkpoint_seconds, identity, layout)
+                layout = saving.layout
+            if num_hosts(chosen) > 1:
+                require_same_on_all_hosts(str((identity, saving and saving.saved)))
+        data, backend = plan.start(layout)
+        stack.callback(backend.close)
+        most_steps = sum(phase.steps for phase in algorithm.schedule(max_steps))
+        draw = stack.enter_context(progress_bar(progress, most_steps, algorithm.objective))
+        callbacks = (draw,) if callback is None else (draw, callback)
+        parameters, history = Driver(
+            algorithm, data, backend, seed, max_steps, tolerance, callbacks, saving
+        ).run(topics)
     settings = {
         "method": method or next(iter(bound.methods())),
         "seed": int(seed),
         "max_steps": int(most_steps),
         "tolerance": algorithm.tolerance if tolerance is None else float(tolerance),
-    }
-    provenance = Provenance(corpus.vocabulary, corpus.tokenizer, history, settings)
+    } | ({"streamed": True} if plan.streams else {})
+    provenance = Provenance(source.vocabulary, source.tokenizer, history, settings)
     fitted = Fitted.of(model.remember(bound), parameters, provenance)
     if history.stop_reason == "interrupted":
         raise Interrupted(fitted)
     return fitted
+
+
+def _identity(plan: Plan, source: ShardedCorpus, devices: list[Any], **settings: Any) -> dict[str, Any]:
+    """All that the course of a fit depends on, with the likeliest differences first."""
+    return {
+        "corpus": f"{len(source):,} documents of {source.num_words:,} words with the digest {source.digest}",
+        "model": f"{type(plan.model).__name__} with {plan.model.num_topics} topics",
+        "reading": "streamed" if plan.streams else "in memory",
+        "hardware": f"{len(devices)} {devices[0].platform} device(s), with the topics over {plan.backend.shape[1]}",
+        "precision": float_type().name,
+        **{key: text for name, value in settings.items() for key, text in describe(value, name)},
+        **dict(describe(plan.algorithm, "algorithm")),
+    }
 
 
 def _check_topics(topics: Any, shape: tuple[int, int]) -> Any:

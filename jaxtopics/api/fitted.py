@@ -16,7 +16,9 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxtopics import evaluation
 from jaxtopics.api import archive
 from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.data.documents import iter_documents
 from jaxtopics.data.sequences import Sequences
+from jaxtopics.data.shards import as_prepared
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
 from jaxtopics.fitting.backend import compiled
@@ -138,8 +140,9 @@ class Fitted:
 
     def encode(self, documents: Any, *, keep_order: bool = False) -> Corpus:
         """Documents in this model's columns. Words outside its vocabulary are dropped, and counted in `unseen`."""
+        prepared = as_prepared(documents)
         return as_corpus(
-            documents,
+            documents if prepared is None else prepared.load(),
             vocabulary=self.vocabulary,
             tokenizer=self.tokenizer,
             num_words=self.num_words,
@@ -167,6 +170,28 @@ class Fitted:
         corpus = self.encode(documents)
         inputs = self.model.document_inputs(self.parameters, corpus, **known)
         return infer_proportions(self.model, self.parameters, self.table, corpus.counts, inputs)
+
+    def transform_batches(
+        self, source: Any, batch_size: int = 50_000, **reading: Any
+    ) -> Iterator[tuple[list[str], Float[np.ndarray, "D K"]]]:
+        """The ids and proportions of a prepared corpus or a file of any size, in order, a batch at a time."""
+        check_count("batch_size", batch_size)
+        if (prepared := as_prepared(source)) is not None:
+            batches = prepared.batches(batch_size)
+        else:
+            batches = iter_documents(source, batch_size, num_words=self.num_words, **reading)
+        return ((batch.ids, self.transform(batch)) for batch in batches)
+
+    def update(self, documents: Any, *, keep: float = 1.0, **settings: Any) -> Fitted:
+        """A model that has also learned from new documents. Its words, priors and topic numbers are this one's.
+
+        Args:
+            keep: The share of the old counts to keep. Below 1, the past fades.
+            settings: Keywords of `fit`, such as `checkpoint=`.
+        """
+        from jaxtopics.api.update import update  # it builds on this module
+
+        return update(self, documents, keep, **settings)
 
     def held_out(self, documents: Any, *, seed: int = 0, **known: Any) -> HeldOut:
         """Document completion on new documents: the log-likelihood, the perplexity and the unseen share."""

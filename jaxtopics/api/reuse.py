@@ -28,7 +28,8 @@ def place(algorithm: Algorithm, corpus: Corpus, layout: Layout, backend: Backend
     kept = corpus.kept if isinstance(corpus, ReusedCorpus) else {}
     packer = type(algorithm).pack
     # A layout of an algorithm's own may depend on its width.
-    key = packer, algorithm.num_folds, layout, packer is Algorithm.pack or algorithm.width
+    key: tuple[Any, ...] = packer, algorithm.num_folds, layout, packer is Algorithm.pack or algorithm.width
+    key += (getattr(backend, "mesh", backend.device),)
     if key not in kept:
         kept.clear()
         kept[key] = backend.put(algorithm.pack(corpus, layout))

@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 from jaxtopics.algorithms.base import Job, Runner, ShardFunction
+from jaxtopics.data.blocks import Fold
 from jaxtopics.data.packing import Layout
 from jaxtopics.types import Tree, float_type
 
@@ -33,6 +37,34 @@ def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@cache
+def host_memory() -> int:
+    """The machine's memory, or its container's limit. It does not follow the load, so that fits repeat."""
+    memory = ASSUMED_MEMORY
+    with suppress(AttributeError, ValueError):
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory
+
+
+def device_memory(device: Any) -> int:
+    if device.platform == "cpu":
+        return host_memory()
+    return (device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
+
+
+def in_this_context(function: Callable[..., T]) -> Callable[..., T]:
+    """The function, for another thread to call with this one's JAX settings."""
+    wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+
+    def call(*arguments: Any) -> T:
+        with jax.enable_x64(wide), jax.default_device(device):
+            return function(*arguments)
+
+    return call
+
+
 def accelerator_layout(width: int, memory: int) -> Layout:
     """Launches as large as the device's memory allows, because every turn of a loop costs a launch."""
     slots = int(memory * LAUNCH_SHARE / (LAUNCH_COPIES * width * float_type().itemsize))
@@ -47,23 +79,47 @@ def compiled(function: Callable[..., T]) -> Callable[..., T]:
 class Backend(Runner):
     """Compiles each part of a step. On a CPU each shard runs on a thread; an accelerator queues them."""
 
-    def __init__(self, num_threads: int | None = None) -> None:
-        self.device = current_device()
+    num_hosts = 1
+    shape = 1, 1  # how many devices share the documents, and the topics
+
+    def __init__(self, num_threads: int | None = None, device: Any = None) -> None:
+        self.device = device or current_device()
         self.on_cpu = self.device.platform == "cpu"
         self.num_threads = (num_threads or num_cores()) if self.on_cpu else 1
         # Waiting for a step's objective would leave an accelerator idle.
         self.steps_per_check = 1 if self.on_cpu else 4
 
+    @property
+    def memory(self) -> int:
+        """Of one device."""
+        return device_memory(self.device)
+
     def layout(self, num_entries: int, width: int, folds_at_once: int = 1, num_folds: int = 1) -> Layout:
         if not self.on_cpu:
-            return accelerator_layout(
-                width, (self.device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
-            )
+            return accelerator_layout(width, self.memory)
         worthwhile = max(num_entries // (num_folds * MIN_SHARD_ENTRIES), 1)
         return Layout(num_shards=min(-(-self.num_threads // folds_at_once), worthwhile))
 
     def put(self, data: Tree) -> Tree:
         return jax.device_put(data)
+
+    def put_fold(self, fold: Fold) -> Fold:
+        return jax.device_put(fold)
+
+    def put_like(self, values: np.ndarray, like: Any) -> Any:
+        """Stored values, held as `like` is."""
+        return jax.device_put(values) if isinstance(like, jax.Array) else values[()]
+
+    def fetch(self, tree: Tree) -> Tree:
+        """Whole NumPy arrays."""
+        return jax.device_get(tree)
+
+    def first_hosts(self, flag: bool) -> bool:
+        """The first host's value of a flag, among hosts that must act together."""
+        return flag
+
+    def close(self) -> None:
+        """Ends any work done ahead."""
 
     def call(self, function: Callable[..., T], *arguments: Tree) -> T:
         return compiled(function)(*arguments)
@@ -76,13 +132,10 @@ class Backend(Runner):
         """`call` with each list of arguments, side by side."""
         if self.num_threads == 1 or len(calls) == 1:
             return [self.call(function, *arguments) for arguments in calls]
-        wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+        return list(_threads(self.num_threads).map(in_this_context(partial(self._finish, function)), calls))
 
-        def work(arguments: Sequence[Tree]) -> T:
-            with jax.enable_x64(wide), jax.default_device(device):  # these settings belong to a thread
-                return jax.block_until_ready(self.call(function, *arguments))
-
-        return list(_threads(self.num_threads).map(work, calls))
+    def _finish(self, function: Callable[..., T], arguments: Sequence[Tree]) -> T:
+        return jax.block_until_ready(self.call(function, *arguments))
 
 
 @cache

@@ -1,21 +1,30 @@
-"""The one loop that fits every model: phases, stopping, progress and Ctrl-C."""
+"""The one loop that fits every model: phases, stopping, progress, checkpoints and Ctrl-C."""
 
 from __future__ import annotations
 
 import dataclasses
 import time
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.data.blocks import Packed
 from jaxtopics.fitting.backend import Backend
 from jaxtopics.types import Key, Tree
 
+if TYPE_CHECKING:
+    from jaxtopics.fitting.checkpoint import Checkpoint
+
+POSITION = (
+    "phase",
+    "phase_start",
+    "converged",
+    "objectives",
+    "seconds",
+)  # with the state, all that a fit has to keep
 StopReason = Literal["converged", "max_steps", "callback", "interrupted"]
 
 
@@ -49,12 +58,13 @@ class Driver:
     """A fit under way."""
 
     algorithm: Algorithm
-    data: Packed
+    data: Tree
     backend: Backend
     seed: int = 0
     max_steps: int | None = None
     tolerance: float | None = None
     callbacks: tuple[Callback, ...] = ()
+    checkpoint: Checkpoint | None = None
 
     state: Tree = None
     phase: int = 0
@@ -65,14 +75,22 @@ class Driver:
 
     def run(self, topics: Float[Array, "K V"] | None = None) -> tuple[Tree, History]:
         """The parameters and the history. After Ctrl-C, they are those of the last whole step."""
-        self._started = time.perf_counter() - (self.seconds[-1] if self.seconds else 0)
+        self._started, checkpoint = time.perf_counter(), self.checkpoint
         if self.state is None:
             self.state = self.algorithm.init(self._key(0), self.data, topics, run=self.backend)
+        if checkpoint is not None and checkpoint.saved:
+            self._resume(checkpoint)
+        self._started -= self.seconds[-1] if self.seconds else 0
         try:
             while (reason := self._take_steps()) is None:
-                pass
+                if checkpoint is not None and checkpoint.is_due(self.backend):
+                    self._save(checkpoint)
         except KeyboardInterrupt:
+            if self.backend.num_hosts > 1:  # the other hosts may be at any point, or gone
+                raise
             reason = "interrupted"
+        if checkpoint is not None:
+            self._save(checkpoint)
         history = History(self.algorithm.objective, np.array(self.objectives), np.array(self.seconds), reason)
         return self.parameters(), history
 
@@ -80,7 +98,21 @@ class Driver:
         state = self.state
         for phase in range(self.phase + 1, len(self.algorithm.phases)):
             state = self.algorithm.advance(phase, state, self.data, run=self.backend)
-        return self.algorithm.result(state, run=self.backend)
+        parameters = self.algorithm.result(state, run=self.backend)
+        if self.backend.shape == (1, 1) and self.backend.num_hosts == 1:
+            return parameters
+        return jax.device_put(self.backend.fetch(parameters))  # a fitted model lives on one device
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        checkpoint.save(self.state, {name: getattr(self, name) for name in POSITION}, self.backend)
+
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        """The file holds only arrays. Their structure comes from moving the first state to the saved phase."""
+        position = checkpoint.saved["position"]
+        for phase in range(1, position["phase"] + 1):
+            self.state = self.algorithm.advance(phase, self.state, self.data, run=self.backend)
+        self.state = checkpoint.restore(self.state, self.backend)
+        vars(self).update({name: position[name] for name in POSITION})
 
     def _take_steps(self) -> StopReason | None:
         """One block of steps, or the move to the next phase."""
@@ -92,7 +124,7 @@ class Driver:
             if self.phase == len(phases) - 1:
                 return "converged" if self.converged else "max_steps"
             state = self.algorithm.advance(self.phase + 1, self.state, self.data, run=self.backend)
-            self.state, self.phase, self.phase_start = state, self.phase + 1, taken
+            vars(self).update(state=state, phase=self.phase + 1, phase_start=taken)
             return None
         state, infos = self.state, []
         for step in range(taken, min(taken + self.backend.steps_per_check, end)):
@@ -101,9 +133,9 @@ class Driver:
         objectives = [float(info.objective) for info in infos]
         if np.isnan(objectives).any():
             raise FloatingPointError(f"The {self.algorithm.objective} became NaN after {taken} steps.")
-        self.state = state
-        self.objectives += objectives
-        self.seconds += [time.perf_counter() - self._started] * len(infos)
+        seconds = self.seconds + [time.perf_counter() - self._started] * len(infos)
+        # In one call, so that Ctrl-C cannot come between a state and its count of steps.
+        vars(self).update(state=state, objectives=self.objectives + objectives, seconds=seconds)
         progress = Progress(len(self.objectives), objectives[-1], state, self.parameters)
         stops = [callback(progress) for callback in self.callbacks]
         return "callback" if any(stops) else None

@@ -1,0 +1,293 @@
+"""Corpora that are read a few rows at a time: prepared ones on disk, and ones too large to pack at once.
+
+A prepared corpus is a folder. `corpus.npz` lists its shards, and each shard is one file that holds, in little-endian
+order, a CSR matrix's offsets, word ids and counts, and then the documents' ids as JSON.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+from jaxtopics import storage
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.documents import Documents
+from jaxtopics.data.matrices import check_word_ids
+from jaxtopics.data.packing import ranges
+from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.vocabulary import as_vocabulary
+from jaxtopics.types import InputError
+
+MANIFEST, KIND = "corpus.npz", "prepared corpus"
+
+
+class Rows(NamedTuple):
+    """The arrays of a CSR matrix, which may be mapped from a file."""
+
+    offsets: Int[np.ndarray, " D+1"]
+    words: Int[np.ndarray, " N"]
+    counts: Float[np.ndarray, " N"]
+
+    def between(self, first: int, end: int) -> Rows:
+        entries = slice(self.offsets[first], self.offsets[end])
+        return Rows(self.offsets[first : end + 1] - entries.start, self.words[entries], self.counts[entries])
+
+    def take(self, rows: Int[np.ndarray, " R"]) -> Rows:
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        entries = ranges(self.offsets[rows].astype(np.int64), lengths)
+        return Rows(np.concatenate([[0], lengths.cumsum()]), self.words[entries], self.counts[entries])
+
+
+class ShardFile(NamedTuple):
+    """A shard's line in the manifest."""
+
+    documents: int
+    entries: int
+    word_type: str
+    count_type: str
+    size: int  # in bytes
+    digest: str  # of the counts
+
+
+class ShardedCorpus:
+    """Documents in shards, of which only the rows that are asked for are read."""
+
+    vocabulary: tuple[str, ...] | None
+    tokenizer: Tokenizer | None
+    word_counts: Float[np.ndarray, " V"]
+    shard_documents: Int[np.ndarray, " shards"]
+    num_entries: int
+    digest: str  # tells it from any other corpus
+
+    def rows(self, shard: int) -> Rows:
+        raise NotImplementedError
+
+    def join(self, parts: Sequence[Rows]) -> Corpus:
+        return Corpus(_stack(parts, self.num_words), self.vocabulary, self.tokenizer)
+
+    @property
+    def num_documents(self) -> int:
+        return int(self.shard_documents.sum())
+
+    @property
+    def num_words(self) -> int:
+        return len(self.word_counts)
+
+    @property
+    def num_tokens(self) -> float:
+        return float(self.word_counts.sum())
+
+    def __len__(self) -> int:
+        return self.num_documents
+
+    def sample(self, num_documents: int) -> Corpus:
+        """So many documents, drawn evenly from the whole corpus. They are the same at every call."""
+        size = min(num_documents, len(self))
+        chosen = np.sort(np.random.default_rng(0).choice(len(self), size, replace=False, shuffle=False))
+        ends = self.shard_documents.cumsum()
+        by_shard = zip(
+            np.split(chosen, chosen.searchsorted(ends[:-1])), ends - self.shard_documents, strict=True
+        )
+        return self.join(
+            [self.rows(i).take(rows - first) for i, (rows, first) in enumerate(by_shard) if len(rows)]
+        )
+
+    def load(self) -> Corpus:
+        """All the documents, in memory."""
+        shards = range(len(self.shard_documents))
+        return self.join([Rows(*map(np.array, self.rows(shard))) for shard in shards])
+
+
+class HeldCorpus(ShardedCorpus):
+    """A corpus in memory, as one shard."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.corpus, self.vocabulary, self.tokenizer = corpus, corpus.vocabulary, corpus.tokenizer
+        self.shard_documents, self.num_entries = np.array([len(corpus)]), corpus.counts.nnz
+
+    @property
+    def num_words(self) -> int:
+        return self.corpus.num_words
+
+    @cached_property
+    def word_counts(self) -> Float[np.ndarray, " V"]:  # type: ignore[override]
+        return count_words(self.corpus.counts)
+
+    @cached_property
+    def digest(self) -> str:  # type: ignore[override]
+        order = () if self.corpus.sequences is None else (self.corpus.sequences.words,)
+        return digest_of(*self.rows(0), *order)
+
+    def rows(self, shard: int) -> Rows:
+        counts = self.corpus.counts
+        return Rows(counts.indptr, counts.indices, counts.data)
+
+    def load(self) -> Corpus:
+        return self.corpus
+
+
+class PreparedCorpus(ShardedCorpus):
+    """The folder that `prepare` wrote. `fit`, `update` and `transform` take it, or its path."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        arrays, metadata = storage.load(self.path / MANIFEST, kind=KIND)
+        try:
+            vocabulary, tokenizer = metadata["vocabulary"], metadata["tokenizer"]
+            self.vocabulary = None if vocabulary is None else as_vocabulary(vocabulary)
+            self.tokenizer = None if tokenizer is None else Tokenizer.from_settings(tokenizer)
+            self.shards = [ShardFile(**shard) for shard in metadata["shards"]]
+            self.word_counts, self.id_column = arrays["word_counts"], metadata["id_column"]
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{self.path / MANIFEST} is damaged ({error}). Prepare the corpus again."
+            ) from None
+        self.shard_documents = np.array([shard.documents for shard in self.shards])
+        self.num_entries = sum(shard.entries for shard in self.shards)
+        self.digest = digest_of(np.array([shard.digest for shard in self.shards]))
+        self._stored_words = self.vocabulary
+        self._stored_width = self.num_words
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self):,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens"
+        return f"PreparedCorpus({str(self.path)!r}: {sizes}, {len(self.shards):,} shards)"
+
+    def with_vocabulary(self, vocabulary: Iterable[str]) -> Self:
+        """The same documents, read into the columns of another vocabulary."""
+        totals = Corpus(sparse.csr_array(self.word_counts[None]), self.vocabulary).with_vocabulary(vocabulary)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), vocabulary=totals.vocabulary, word_counts=count_words(totals.counts))
+        return other
+
+    def rows(self, shard: int) -> Rows:
+        return self._open(shard)[0]
+
+    def join(self, parts: Sequence[Rows]) -> Corpus:
+        counts = _stack(parts, self._stored_width)
+        try:  # the kernels check no ids
+            check_word_ids(counts.indices, counts.indptr, self._stored_width)
+        except InputError:
+            raise InputError(f"A shard in {self.path} is damaged. Prepare the corpus again.") from None
+        corpus = Corpus(counts, self._stored_words, self.tokenizer)
+        return corpus if self.vocabulary is None else corpus.with_vocabulary(self.vocabulary)
+
+    def batches(self, size: int) -> Iterator[Documents]:
+        """The documents with their ids, in order, at most so many at a time."""
+        done = 0
+        for shard, entry in enumerate(self.shards):
+            rows, ids = self._open(shard)
+            names = json.loads(ids.tobytes()) or list(map(str, range(done + 1, done + entry.documents + 1)))
+            for first in range(0, entry.documents, size):
+                end = min(first + size, entry.documents)
+                yield Documents(
+                    self.join([rows.between(first, end)]), names[first:end], id_column=self.id_column
+                )
+            done += entry.documents
+
+    def _open(self, shard: int) -> tuple[Rows, np.ndarray]:
+        """Mapped anew at each read, so that the pages leave this process when the rows do."""
+        path, entry = shard_path(self.path, shard), self.shards[shard]
+        if not path.is_file() or path.stat().st_size != entry.size:
+            raise InputError(f"{path} is missing or truncated. Copy or prepare the corpus again.")
+        rest, arrays = np.asarray(np.memmap(path, np.uint8, "r")), []
+        for kind, length in (
+            ("<i8", entry.documents + 1),
+            (entry.word_type, entry.entries),
+            (entry.count_type, entry.entries),
+        ):
+            size = np.dtype(kind).itemsize * length
+            arrays.append(rest[:size].view(kind))
+            rest = rest[size:]
+        if arrays[0][0] != 0 or arrays[0][-1] != entry.entries or (arrays[0][1:] < arrays[0][:-1]).any():
+            raise InputError(f"{path} is damaged. Copy or prepare the corpus again.")
+        return Rows(*arrays), rest
+
+
+def as_prepared(documents: Any) -> PreparedCorpus | None:
+    """The prepared corpus that this is or names, if any."""
+    if (
+        isinstance(documents, str | os.PathLike)
+        and documents != ""
+        and os.path.isfile(os.path.join(documents, MANIFEST))
+    ):
+        return PreparedCorpus(documents)
+    return documents if isinstance(documents, PreparedCorpus) else None
+
+
+def shard_path(folder: Path, shard: int) -> Path:
+    return folder / f"shard-{shard:06d}.bin"
+
+
+def write_shard(path: Path, counts: sparse.csr_array, ids: Sequence[str] | None) -> ShardFile:
+    """In the narrowest types that hold the values."""
+    values = counts.data
+    if values.dtype.kind != "f" or not (values % 1).any():
+        values = values.astype(np.min_scalar_type(int(values.max(initial=0))))
+    arrays = (
+        counts.indptr.astype(np.int64),
+        counts.indices.astype(np.min_scalar_type(counts.shape[1])),
+        values,
+    )
+    offsets, words, values = (array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays)
+    with path.open("wb") as file:
+        file.writelines([offsets.data, words.data, values.data, json.dumps(ids).encode()])
+        file.flush()
+        os.fsync(file.fileno())
+        size = file.tell()
+    digest = digest_of(offsets, words, values)
+    return ShardFile(counts.shape[0], len(words), words.dtype.str, values.dtype.str, size, digest)
+
+
+@dataclasses.dataclass
+class Manifest:
+    """What is known of a corpus as its shards are written."""
+
+    vocabulary: tuple[str, ...] | None = None
+    tokenizer: Tokenizer | None = None
+    id_column: str | None = None
+    word_counts: Any = 0
+    shards: list[ShardFile] = dataclasses.field(default_factory=list)
+
+    def add(self, shard: ShardFile, word_counts: Float[np.ndarray, " V"]) -> None:
+        self.shards.append(shard)
+        self.word_counts = self.word_counts + word_counts
+
+    def write(self, folder: Path) -> None:
+        metadata = {
+            "vocabulary": self.vocabulary,
+            "tokenizer": None if self.tokenizer is None else self.tokenizer.to_settings(),
+            "id_column": self.id_column,
+            "shards": [shard._asdict() for shard in self.shards],
+        }
+        storage.save(folder / MANIFEST, {"word_counts": self.word_counts}, metadata, kind=KIND)
+
+
+def count_words(counts: sparse.csr_array) -> Float[np.ndarray, " V"]:
+    return counts.T @ np.ones(counts.shape[0])
+
+
+def digest_of(*arrays: Any) -> str:
+    digest = hashlib.sha256()
+    for array in map(np.asarray, arrays):
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()[:32]
+
+
+def _stack(parts: Sequence[Rows], num_words: int) -> sparse.csr_array:
+    offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
+    index = np.int32 if offsets[-1] < 2**31 else np.int64
+    kind = np.result_type(*{part.counts.dtype for part in parts})
+    words = np.concatenate([part.words for part in parts], dtype=index, casting="unsafe")
+    counts = np.concatenate([part.counts for part in parts], dtype=np.int32 if kind.itemsize < 4 else kind)
+    return sparse.csr_array((counts, words, offsets.astype(index)), shape=(len(offsets) - 1, num_words))
