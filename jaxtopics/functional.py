@@ -11,7 +11,7 @@ from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Run
 from jaxtopics.algorithms.crossfit import CrossFittedEM
 from jaxtopics.algorithms.em import EM, expect
 from jaxtopics.algorithms.gibbs import Gibbs
-from jaxtopics.algorithms.online import Online, PowerDecay
+from jaxtopics.algorithms.online import MiniBatchVariationalEM, Online, PowerDecay
 from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.algorithms.variational import VariationalEM
 from jaxtopics.data.blocks import Blocks, Packed, from_bcoo, from_padded
@@ -27,6 +27,7 @@ __all__ = [
     "CrossFittedEM",
     "Gibbs",
     "Info",
+    "MiniBatchVariationalEM",
     "Online",
     "Packed",
     "Phase",

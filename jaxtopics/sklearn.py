@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from jaxtopics.algorithms.admixture import Admixture
 from jaxtopics.algorithms.online import PowerDecay
+from jaxtopics.algorithms.variational import WAIT
 from jaxtopics.api.fit import fit
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.api.minibatches import learn_from_batches
@@ -95,7 +96,7 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
         """Learn the topics from a documents-by-words matrix of counts."""
         self._validate_params()
         corpus, dtype = self._read(X, "fit", reset=True)
-        seed, method = self._start(), self._method()
+        seed, method = self._start(), self._method(len(corpus))
         if corpus.counts.nnz and self.max_iter != 0:
             fitted = fit(
                 self._model(), corpus, seed=seed, num_threads=self._num_threads(), progress=False,
@@ -104,8 +105,7 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
             self.n_iter_ = len(fitted.history or ())
         else:
             fitted = self._priors_alone(corpus.num_words)
-        online = self.learning_method == "online"
-        self.n_batch_iter_ += self.n_iter_ * (math.ceil(len(corpus) / self.batch_size) if online else 1)
+        self.n_batch_iter_ += self.n_iter_ * self._batches(len(corpus))
         self._keep(fitted, dtype)
         self.bound_ = _training_perplexity(fitted, corpus)
         return self
@@ -171,6 +171,9 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
     def _num_threads(self) -> int | None:
         return None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
 
+    def _batches(self, num_documents: int) -> int:
+        return math.ceil(num_documents / self.batch_size) if self.learning_method == "online" else 1
+
     def _online_options(self) -> dict[str, Any]:
         return {
             "step_size": PowerDecay(self.learning_offset, self.learning_decay),
@@ -179,13 +182,15 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
             "inner_tolerance": float(self.mean_change_tol),
         }
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self, num_documents: int) -> dict[str, Any]:
         if self.learning_method == "auto":
             return {"max_steps": self.max_iter}
-        options = self._online_options()
+        options, passes = self._online_options(), self.max_iter or VARIATIONAL_PASSES
         if self.learning_method == "batch":  # as in scikit-learn, each pass infers the documents afresh
             options.update(step_size=1.0, num_batches=1)
-        passes = self.max_iter or VARIATIONAL_PASSES
+        options["wait"] = min(
+            WAIT, passes * self._batches(num_documents) // 2
+        )  # a short fit also learns priors
         return {"method": "online", "options": options, "max_steps": passes, "tolerance": 0}
 
     def _monitor(self, corpus: Corpus, max_steps: int | None) -> Callback:
@@ -198,7 +203,8 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
                 perplexities.append(_training_perplexity(Fitted.of(model, progress.parameters()), corpus))
             if self.verbose:
                 print(f"{line}, perplexity: {perplexities[-1]:.4f}" if due else line)
-            return due and abs(perplexities[-1] - perplexities[-2]) < self.perp_tol
+            # Two small changes, because the first from a random start may be small too.
+            return due and bool(np.ptp(perplexities[-3:]) < self.perp_tol)
 
         return watch
 

@@ -103,6 +103,18 @@ def test_partial_fit_goes_on_from_a_fit_and_from_a_pickle():
     np.testing.assert_allclose(copy.doc_topic_prior_, fitted.doc_topic_prior_, rtol=0.15)
 
 
+@pytest.mark.parametrize("method", ["batch", "online"])
+def test_ten_variational_passes_learn_the_priors(method):
+    even = jt.random.sample_lda(
+        jax.random.key(0), num_documents=400, num_words=100, num_topics=4, length=40, alpha=1
+    )
+    estimator = LatentDirichletAllocation(4, learning_method=method, random_state=0)
+    assert (
+        estimator.fit(TRUTH.counts).doc_topic_prior_.mean() * 1.5
+        < estimator.fit(even.counts).doc_topic_prior_.mean()
+    )
+
+
 def test_a_pipeline_from_texts_gives_named_columns():
     texts = ["goal match team", "vote law senate", "team goal coach", "senate vote bill"] * 5
     pipeline = make_pipeline(CountVectorizer(), LatentDirichletAllocation(2, random_state=0))

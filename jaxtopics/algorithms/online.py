@@ -17,13 +17,11 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
 from jaxtopics.algorithms.em import EM, expect
 from jaxtopics.algorithms.sweep import Statistics
+from jaxtopics.algorithms.variational import WAIT, Posterior, VariationalEM
 from jaxtopics.data.blocks import PADDING, Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels.rows import TINY
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
-
-START_NOISE = 0.3  # of batch EM's, since the first mini-batch commits to whatever it sees
-WARM_UP = 20  # updates in which α may only fall
 
 
 @pytree
@@ -35,6 +33,29 @@ class PowerDecay:
 
     def __call__(self, count: Scalar) -> Scalar:
         return (self.offset + count + 1) ** -self.power
+
+
+@pytree
+class MiniBatchVariationalEM(VariationalEM):
+    """Variational EM as `Online` needs it for stochastic variational inference.
+
+    A document starts afresh at each visit, so it takes more inner steps. A learned α starts larger, because
+    the first mini-batches would otherwise commit to whatever they see.
+    """
+
+    inner_steps: ArrayLike = 20
+    wait: ArrayLike = WAIT  # updates before the priors are learned
+    start_alpha: ArrayLike = 1.0
+
+    def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Posterior:
+        posterior = super().start(key, data, topics)
+        if topics is not None:
+            return posterior
+        alpha = jnp.minimum(data.num_tokens / data.num_documents / self.width, self.start_alpha)
+        return posterior._replace(
+            alpha=self.priors.start_alpha(alpha, self.width),
+            wait=jnp.asarray(self.wait, posterior.wait.dtype),
+        )
 
 
 class State(NamedTuple):
@@ -171,28 +192,19 @@ def _start(em: EM, key: Key, data: Packed, topics: Array | None) -> tuple[Tree, 
         0
     ]
     zeros = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
-    if not hasattr(parameters, "by_word"):
-        return parameters, zeros
-    if topics is not None:
+    if topics is not None and hasattr(parameters, "by_word"):
         return parameters, dataclasses.replace(zeros, by_word=parameters.by_word)
-    even = parameters.by_word.mean(1, keepdims=True)
-    return parameters._replace(by_word=even + START_NOISE * (parameters.by_word - even)), zeros
+    return parameters, zeros
 
 
 def _blend(
     em: EM, state: State, batch: list[Statistics], size: Array, sizes: tuple[Any, Any]
 ) -> tuple[Tree, Statistics, Scalar]:
-    parameters, old, count = state
+    parameters, old, _ = state
     size, corpus, part = (jnp.asarray(value, old.by_word.dtype) for value in (size, *sizes))
     new = jax.tree.map(lambda values: values * (corpus / part), add(batch))
     average = jax.tree.map(lambda before, after: (1 - size) * before + size * after, old, new)
-    best = em.maximize(parameters, average)
-    if hasattr(best, "alpha"):
-        # While the topics are alike, so are the documents, and α would grow until it kept them so.
-        best = best._replace(
-            alpha=jnp.where(count < WARM_UP, jnp.minimum(best.alpha, parameters.alpha), best.alpha)
-        )
-    return best, average, em.score(parameters, new)
+    return em.maximize(parameters, average), average, em.score(parameters, new)
 
 
 def _report_pass(score: Scalar, data: Packed) -> Info:

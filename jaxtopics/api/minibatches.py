@@ -13,6 +13,7 @@ from scipy import sparse
 
 from jaxtopics.algorithms.admixture import Admixture
 from jaxtopics.algorithms.online import Online, State
+from jaxtopics.algorithms.variational import WAIT
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.data.blocks import PADDING, Blocks, Packed, Tier
 from jaxtopics.data.corpus import Corpus
@@ -39,10 +40,9 @@ def learn_from_batches(
 ) -> Fitted:
     """Go on from `learned`, which took so many `updates`, through the corpus in order."""
     check_topic_matrix(model.num_topics, corpus.num_words)
-    online, backend = model.online(**options), Backend(num_threads)
+    online, backend = model.online(**options, wait=max(WAIT - updates, 0)), Backend(num_threads)
     total = float_type().type(num_documents)
-    # One more of each word, so that words yet to come also start unevenly.
-    word_counts = (corpus.counts.sum(0) + 1).astype(float_type())
+    word_counts = corpus.counts.sum(0).astype(float_type())
     totals = Packed((), word_counts, float_type().type(len(corpus)))  # type: ignore[arg-type]
     state = online.init(jax.random.key(seed), totals, run=backend)
     if learned is not None:

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.kernels.rows import gather
-from jaxtopics.kernels.variational import PIECE, EStep, infer
+from jaxtopics.kernels.rows import PIECE, gather
+from jaxtopics.kernels.variational import EStep, infer
 from jaxtopics.types import InputError, Scalar, Tree
 
 CACHED_SLOTS = 1024

@@ -13,7 +13,6 @@ from jaxtopics.kernels.rows import TINY, first_rows, over_slots, over_topics, po
 from jaxtopics.kernels.special import digamma, gammaln
 
 LOG_FLOOR = -40.0  # keeps a word's probability from underflowing under priors as small as 1e-4
-PIECE = 32  # slots
 
 
 class EStep(NamedTuple):
@@ -44,7 +43,7 @@ def update_gamma(
 ) -> Float[Array, "R K"]:
     """γ_k = α_k + Σ_n count_n · φ_nk, with φ from the given γ but never formed."""
     weights, _, evidence = _weigh(likelihood, gamma)
-    return alpha + pool(weights * _over_wide_slots(likelihood, _divide(counts, evidence)), documents)
+    return alpha + pool(weights * over_slots(likelihood, _divide(counts, evidence)), documents)
 
 
 def document_elbo(
@@ -112,15 +111,6 @@ def _norm(inputs: tuple[Array, Array, Array, Array | None], gamma: Array, cotang
     """Σ_k cotangent_k² / ψ′(γ_k). In it the update's Jacobian, a covariance times diag ψ′(γ), is symmetric."""
     trigamma = jax.jvp(digamma, (gamma,), (jnp.ones_like(gamma),))[1]
     return (jnp.square(pool(cotangent, inputs[3])) / trigamma).sum(-1)
-
-
-def _over_wide_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
-    """`over_slots` in pieces where the width allows. A CPU takes several times as long over one long product."""
-    rows, slots, size = by_slot.shape
-    if slots <= PIECE or slots % PIECE:
-        return over_slots(by_slot, weights)
-    pieces = over_slots(by_slot.reshape(-1, PIECE, size), weights.reshape(-1, PIECE))
-    return pieces.reshape(rows, slots // PIECE, size).sum(1)
 
 
 def _weigh(

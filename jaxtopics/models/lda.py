@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.crossfit import CrossFittedEM
 from jaxtopics.algorithms.gibbs import Gibbs
-from jaxtopics.algorithms.online import Online
+from jaxtopics.algorithms.online import MiniBatchVariationalEM, Online
 from jaxtopics.algorithms.variational import VariationalEM
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.data.corpus import Corpus
@@ -49,13 +50,10 @@ class LDA(Priors, Model):
             "online": self.online,
         }
 
-    def online(
-        self, inner_steps: ArrayLike = 20, inner_tolerance: ArrayLike = 1e-3, **options: Any
-    ) -> Online:
-        """Stochastic variational inference. A document starts afresh at each visit, so it takes more inner steps."""
-        return Online(
-            VariationalEM(self, inner_steps=inner_steps, inner_tolerance=inner_tolerance), **options
-        )
+    def online(self, **options: Any) -> Online:
+        """Stochastic variational inference. The options are fields of `Online` or `MiniBatchVariationalEM`."""
+        inner = {field.name for field in dataclasses.fields(MiniBatchVariationalEM)} & set(options)
+        return Online(MiniBatchVariationalEM(self, **{name: options.pop(name) for name in inner}), **options)
 
     def bind(self, corpus: Corpus) -> LDA:
         check_shape("alpha", self.alpha, corpus.num_documents, self.num_topics, "documents by topics")
