@@ -25,7 +25,7 @@ from jaxtopics.kernels.maximize import exposure, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool, sum_first, sum_last
 from jaxtopics.random import uniform
-from jaxtopics.types import InputError, Key, Scalar, pytree, static
+from jaxtopics.types import InputError, Key, Scalar, Tree, pytree, static
 
 EXPLORE, SETTLE, FINISH = range(3)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
@@ -46,6 +46,7 @@ class Common(NamedTuple):
     eta: Float[Array, "*#K #V"]
     phase: Int[Array, ""]
     steps: Int[Array, ""]  # in this phase
+    extra: Tree = None  # what a subclass learns besides topics and priors
 
 
 class State(NamedTuple):
@@ -59,6 +60,7 @@ class Totals(NamedTuple):
     documents: Scalar
     tables: Float[Array, " K"]  # this and the exposure come from a sample of the documents
     exposure: Scalar
+    extra: Tree = None  # what a subclass learns that from
 
 
 @pytree
@@ -70,6 +72,7 @@ class CrossFittedEM(Algorithm):
         keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
         has_background: Explore with one topic that every document uses, for stop words to gather in. Left to
             themselves they settle in all the topics.
+        pinned: How many leading topics keep their places when the surplus is joined.
         inner_steps: Updates of a block's documents in each visit.
         push: How many times a token is taken out of its document while exploring. While settling it falls
             towards 1, where the priors come out unbiased.
@@ -83,6 +86,7 @@ class CrossFittedEM(Algorithm):
     explore_steps: int = static(default=14)
     keeps_width: bool = static(default=False)
     has_background: bool = static(default=False)
+    pinned: int = static(default=0)
     inner_steps: int = static(default=3)
     progress_tolerance: float = static(default=3e-3)
     push: ArrayLike = 1.6
@@ -121,10 +125,14 @@ class CrossFittedEM(Algorithm):
             )
         if (corpus.counts.nnz + 8 * corpus.num_words) * (self.width - self.priors.num_topics) < QUICK_PASS:
             changes["keeps_width"] = True
-        if corpus.num_tokens > 2 * self.sample_tokens * self.width:  # most of the progress is the sample's growth
+        if (
+            corpus.num_tokens > 2 * self.sample_tokens * self.width
+        ):  # most of the progress is the sample's growth
             changes["progress_tolerance"] = self.progress_tolerance / 3
         free = self.priors.alpha is None and not self.priors.symmetric_alpha and self.priors.exchangeable
-        changes["has_background"] = free and self.priors.num_topics > 3 and _has_stop_words(corpus)
+        changes["has_background"] = (
+            free and not self.pinned and self.priors.num_topics > 3 and _has_stop_words(corpus)
+        )
         return dataclasses.replace(
             self,
             **{
@@ -168,15 +176,17 @@ class CrossFittedEM(Algorithm):
             sums += [(statistics.objective, statistics.totals) for statistics, _ in results]
         boost, alpha, eta, steps, info = run.call(type(self).end_pass, self, state.common, common.total, sums)
         common = common._replace(boost=boost, alpha=alpha, eta=eta, steps=steps)
+        if common.extra is not None:
+            common = common._replace(extra=run.call(type(self).learn, self, state.common, sums))
         return State(common, tuple(by_fold), tuple(states)), info
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         if phase == SETTLE and self.width > self.priors.num_topics:
             shared = self, state.common, data.totals
             jobs = [Job(shared, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
-            overlaps = [each for each, _ in run.map(_document_overlap, jobs)]
+            overlaps = [each for each, _ in run.map(document_overlap, jobs)]
             matrix, common = run.call(type(self).merge, self, state.common, overlaps)
-            rest = jax.tree.map(lambda counts: run.call(_join, counts, matrix), (state.by_fold, state.locals))
+            rest = jax.tree.map(lambda counts: run.call(join, counts, matrix), (state.by_fold, state.locals))
             state = State(common, *rest)
         return state._replace(common=state.common._replace(phase=np.int32(phase), steps=np.int32(0)))
 
@@ -209,6 +219,15 @@ class CrossFittedEM(Algorithm):
         others = jnp.where(others > 0, others, 0) * jnp.where(finishing, 1, common.boost)
         return smooth(others, common.eta * jnp.where(finishing, self.finish_softness, 1))
 
+    def likelihoods(self, common: Common, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
+        """The table that a fold's blocks gather from."""
+        table = self.smoothed(common, own, data)
+        return table * (1 / sum_first(table))[None, :]
+
+    def prior(self, common: Common, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
+        """α for each row's document."""
+        return alpha_by_row(common.alpha, documents)
+
     def removed(self, common: Common, counts: Float[Array, "R S"]) -> Float[Array, "R S"]:
         """How many of each slot's tokens leave the document. Repeats of a word vote for each other too."""
         fading = 0.1 + 0.9 * 0.7 ** (common.steps + 1).astype(counts.dtype)
@@ -225,7 +244,7 @@ class CrossFittedEM(Algorithm):
         local: Float[Array, "R K"],
     ) -> Visit:
         counts, documents = block.counts, block.documents
-        alpha, removed = alpha_by_row(common.alpha, documents), self.removed(common, counts)
+        alpha, removed = self.prior(common, documents), self.removed(common, counts)
         beliefs = leave_out.resume(likelihood, local, alpha)
         lengths, total_alpha = sum_last(local), sum_last(alpha)
         objective = -(counts * jnp.log(beliefs.scale * (lengths + total_alpha)[:, None])).sum()
@@ -245,7 +264,8 @@ class CrossFittedEM(Algorithm):
             stride = jnp.maximum(
                 data.num_documents * self.share(common, data) / (1000 + 20 * alpha.shape[1]), 1
             )
-            chosen = documents[0] % stride.astype(jnp.int32) == 0
+            due = (stride > 4) | (common.steps % 2 == 0)  # a large share of the blocks, every other pass
+            chosen = due & (documents[0] % stride.astype(jnp.int32) == 0)
             learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
         return Visit(
             shares * (counts * scale)[..., None],
@@ -288,16 +308,20 @@ class CrossFittedEM(Algorithm):
             eta = jnp.where(settling, match_entropy(counts, eta), eta)
         return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
 
+    def learn(self, before: Common, sums: list[tuple[Scalar, Totals]]) -> Tree:
+        """The next `extra`."""
+        return before.extra
+
     def merge(
         self, common: Common, overlaps: list[Float[Array, "W W"]]
     ) -> tuple[Float[Array, "W K"], Common]:
         """The matrix that joins the surplus topics, and what the folds then see."""
         num_topics = self.priors.num_topics
-        matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics)
-        alpha = _join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
+        matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics, self.pinned)
+        alpha = join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
         empty = (0, self.width - num_topics if self.keeps_width else 0)  # a topic with α = 0 gets no token
         matrix, alpha = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(self.priors.tie(alpha), empty)
-        total = _join(common.total, matrix)
+        total = join(common.total, matrix)
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=alpha)
 
     def _groups(self, data: Packed) -> list[slice]:
@@ -319,10 +343,9 @@ def _expect(
     shared: tuple[CrossFittedEM, Common, Array, Packed], shard: Shard, local: Local
 ) -> tuple[Statistics, Local]:
     algorithm, common, own, data = shared
-    table = algorithm.smoothed(common, own, data)
     sample = tuple(tier.leading(algorithm.share(common, data)) for tier in shard)
     return sweep(
-        partial(algorithm.visit, common, data), table * (1 / sum_first(table))[None, :], sample, local
+        partial(algorithm.visit, common, data), algorithm.likelihoods(common, own, data), sample, local
     )
 
 
@@ -346,7 +369,7 @@ def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) ->
     return None, tuple(mixtures(tier.blocks) for tier in shard)
 
 
-def _document_overlap(
+def document_overlap(
     shared: tuple[CrossFittedEM, Common, Packed], shard: Shard, local: Local
 ) -> tuple[Float[Array, "W W"], None]:
     algorithm, common, data = shared
@@ -360,5 +383,5 @@ def _document_overlap(
     return add([of(*each) for each in zip(shard, local, strict=True)]), None
 
 
-def _join(counts: Float[Array, "... W"], matrix: Float[Array, "W K"]) -> Float[Array, "... K"]:
+def join(counts: Float[Array, "... W"], matrix: Float[Array, "W K"]) -> Float[Array, "... K"]:
     return jnp.matmul(counts, matrix, precision=EXACT)

@@ -14,19 +14,20 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, conclude, counts_at, smooth
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
 from jaxtopics.data.blocks import Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.lanes import Lanes, pack_lanes
 from jaxtopics.data.packing import Layout
 from jaxtopics.kernels.maximize import exposure, tables, update_eta, update_prior
-from jaxtopics.kernels.rows import TINY, UNCHECKED, gather
+from jaxtopics.kernels.rows import TINY, UNCHECKED, gather, sum_first
 from jaxtopics.random import loggamma, pick, uniform
 from jaxtopics.types import Key, Scalar, pytree, static
 
 START_ALPHA = 0.1
 LEARN_EVERY = 4
 UNASSIGNED = -1
+STRIDE = 16
 
 
 class Chain(NamedTuple):
@@ -45,7 +46,6 @@ class State(NamedTuple):
 
 class _Counts(NamedTuple):
     by_word: Int[Array, "V K"]
-    log_likelihood: Scalar
     tables: Float[Array, " K"]
     exposure: Scalar
 
@@ -83,7 +83,7 @@ class Gibbs(Algorithm):
         [(counts, assignments)] = run.map(
             _resample, [Job((key, table, chain.alpha, False), fold, assignments)]
         )
-        return State(run.call(_combine, self, chain, counts, False, data.totals)[0], assignments)
+        return State(run.call(_combine, self, chain, counts, table, False, data.totals)[0], assignments)
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
         (fold,) = data.folds
@@ -91,7 +91,7 @@ class Gibbs(Algorithm):
         [(counts, assignments)] = run.map(
             _resample, [Job((key, table, state.chain.alpha, learn), fold, state.assignments)]
         )
-        chain, info = run.call(_combine, self, state.chain, counts, learn, data.totals)
+        chain, info = run.call(_combine, self, state.chain, counts, table, learn, data.totals)
         return State(chain, assignments), info
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
@@ -115,7 +115,7 @@ def _draw_topics(key: Key, chain: Chain) -> tuple[Float[Array, "V K"], Key, Bool
     logs = loggamma(for_topics, smooth(chain.by_word, chain.eta))
     weights = jnp.exp(logs - logs.max(0, keepdims=True))
     learn = chain.burning_in & (chain.steps > 20) & (chain.steps % LEARN_EVERY == 0)
-    return weights / weights.sum(0, keepdims=True), for_tokens, learn
+    return weights * (1 / sum_first(weights))[None, :], for_tokens, learn
 
 
 def _resample(
@@ -128,25 +128,31 @@ def _resample(
     real = lanes.owners < len(lanes.documents) - 1
 
     def add_tokens(counts: Array, rows: Array, topics: Array, amounts: Array) -> Array:
-        return counts.at[rows, jnp.maximum(topics, 0)].add(
+        """`counts` is a flat (rows, K) array, since one index scatters sooner than two."""
+        return counts.at[rows * num_topics + jnp.maximum(topics, 0)].add(
             amounts.astype(counts.dtype), mode=UNCHECKED, wrap_negative_indices=False
         )
 
     def turn(by_document: Array, tokens: tuple[Array, ...]) -> tuple[Array, Array]:
-        words, owners, old, present, draws = tokens
-        by_document = add_tokens(by_document, owners, old, -(present & (old >= 0)).astype(small))
+        words, owners, old, draws = tokens
+        is_old = old[:, None] == jnp.arange(num_topics, dtype=old.dtype)[None, :]
+        others = gather(by_document.reshape(-1, num_topics), owners).astype(dtype) - is_old.astype(dtype)
         prior = alpha[lanes.documents[owners]] if alpha.ndim == 2 else alpha[None, :]
-        new = pick((gather(by_document, owners).astype(dtype) + prior) * gather(table, words), draws)
-        return add_tokens(by_document, owners, new, present), new
+        new = _pick_strided((others + prior) * gather(table, words), draws)
+        present = owners < len(lanes.documents) - 1
+        moves = jnp.stack([-(present & (old >= 0)).astype(small), present.astype(small)])
+        return add_tokens(by_document, owners[None, :], jnp.stack([old, new]), moves), jnp.where(
+            present, new, old
+        )
 
-    by_document = jnp.zeros((len(lanes.documents), num_topics), small)
-    by_document = add_tokens(by_document, lanes.owners, assignments, real & (assignments >= 0))
-    draws = uniform(
-        key, real.shape, dtype, stream=jnp.maximum(lanes.documents[0], 0)
-    )  # shards' documents differ
+    by_document = jnp.zeros(len(lanes.documents) * num_topics, small)
+    by_document = add_tokens(by_document, lanes.owners, assignments, assignments >= 0)
+    # No two shards share a document, so each has a stream of its own.
+    draws = uniform(key, (len(real), 2, real.shape[1]), dtype, stream=jnp.maximum(lanes.documents[0], 0))
     by_document, assignments = jax.lax.scan(
-        turn, by_document, (lanes.words, lanes.owners, assignments, real, draws)
+        turn, by_document, (lanes.words, lanes.owners, assignments, draws)
     )
+    by_document = by_document.reshape(-1, num_topics)
 
     def count_tables() -> tuple[Array, Array]:
         """Token by token, because a short document has fewer tokens than there are topics."""
@@ -155,16 +161,30 @@ def _resample(
         total = exposure(lanes.lengths.astype(dtype), alpha.sum()).sum()
         return jnp.zeros(num_topics, dtype).at[assignments].add(shares), total
 
-    nothing = jnp.zeros_like(by_document[0], dtype), jnp.zeros_like(draws[0, 0])
+    nothing = jnp.zeros_like(by_document[0], dtype), jnp.zeros_like(draws[0, 0, 0])
     counts = _Counts(
-        add_tokens(jnp.zeros(table.shape, jnp.int32), lanes.words, assignments, real),
-        jnp.where(real, jnp.log(table[lanes.words, assignments] + TINY), 0).sum(),
+        add_tokens(jnp.zeros(table.size, jnp.int32), lanes.words, assignments, real).reshape(table.shape),
         *(nothing if alpha.ndim == 2 else jax.lax.cond(learn, count_tables, lambda: nothing)),
     )
     return counts, assignments
 
 
-def _combine(gibbs: Gibbs, chain: Chain, counts: _Counts, learn: Array, data: Packed) -> tuple[Chain, Info]:
+def _pick_strided(weights: Float[Array, "L K"], draws: Float[Array, "2 L"]) -> Int[Array, " L"]:
+    """Pick a topic's remainder modulo the stride, then its quotient. A CPU adds whole vectors for the first."""
+    size = weights.shape[1]
+    if not STRIDE < size <= STRIDE * STRIDE:
+        return pick(weights, draws[0])
+    parts = [weights[:, first : first + STRIDE] for first in range(0, size, STRIDE)]
+    parts[-1] = jnp.pad(parts[-1], ((0, 0), (0, -size % STRIDE)))
+    remainder = pick(add(parts), draws[0])
+    members = remainder[:, None] + jnp.arange(0, size, STRIDE, dtype=remainder.dtype)[None, :]
+    within = jnp.take_along_axis(weights, jnp.minimum(members, size - 1), 1, mode=UNCHECKED)
+    return remainder + STRIDE * pick(jnp.where(members < size, within, 0), draws[1])
+
+
+def _combine(
+    gibbs: Gibbs, chain: Chain, counts: _Counts, table: Array, learn: Array, data: Packed
+) -> tuple[Chain, Info]:
     priors, alpha, eta, dtype = gibbs.priors, chain.alpha, chain.eta, chain.mean.dtype
     by_word, steps = counts.by_word.astype(dtype), chain.steps + 1
     if priors.alpha is None:
@@ -172,6 +192,5 @@ def _combine(gibbs: Gibbs, chain: Chain, counts: _Counts, learn: Array, data: Pa
     if priors.eta is None:
         eta = jax.lax.cond(learn, lambda: update_eta(by_word.T, eta), lambda: eta)
     mean = chain.mean + (by_word - chain.mean) / jnp.where(chain.burning_in, 1, steps).astype(dtype)
-    return Chain(by_word, mean, alpha, eta, steps, chain.burning_in), Info(
-        counts.log_likelihood / data.num_tokens
-    )
+    log_likelihood = sum_first(by_word * jnp.log(table + TINY)).sum()
+    return Chain(by_word, mean, alpha, eta, steps, chain.burning_in), Info(log_likelihood / data.num_tokens)

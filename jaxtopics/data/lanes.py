@@ -12,8 +12,8 @@ from jaxtopics.data.packing import Layout, ranges, round_up
 from jaxtopics.types import InputError, float_type, pytree
 
 MAX_TOKENS = 2**31 - 1
-CACHED_ENTRIES = 1 << 14  # lanes × topics on a CPU, so that a turn's arrays stay in the cache
-MAX_CPU_LANES = 256
+CACHED_ENTRIES = 1 << 16  # lanes × topics on a CPU, so that a turn's arrays stay in the cache
+MAX_CPU_LANES = 1024
 
 
 @pytree
@@ -43,6 +43,11 @@ def pack_lanes(counts: sparse.csr_array, width: int, layout: Layout | None = Non
             "Use the default method."
         )
     lengths, shards = np.diff(offsets), layout.num_shards
+    if (len(lengths) + 1) * width > MAX_TOKENS // 2:
+        raise InputError(
+            f"Documents × topics is {len(lengths):,} × {width:,}, but a sampler counts each pair and takes "
+            f"{MAX_TOKENS // 2:,} at most. Use the default method."
+        )
     # More lanes than this would only wait for the one that holds the longest document.
     useful = offsets[-1] // (shards * max(lengths.max(), 1))
     width = int(max(min(useful, layout.launch_slots or min(CACHED_ENTRIES // width, MAX_CPU_LANES)), 1))

@@ -91,8 +91,15 @@ def complete(
     observed, held_out = halve(corpus.counts, seed)
     _check_held_out(held_out)
     proportions = infer_proportions(model, parameters, table, observed, inputs)
-    scores = map_documents(_score, (model, parameters), table, held_out, proportions)
-    return HeldOut(scores.sum(dtype=np.float64), held_out.data.sum(dtype=np.float64), unseen_share(corpus))
+    log_likelihood = score(model, parameters, table, held_out, proportions)
+    return HeldOut(log_likelihood, held_out.data.sum(dtype=np.float64), unseen_share(corpus))
+
+
+def score(
+    model: Model, parameters: Tree, table: Float[Array, "V K"], held_out: sparse.csr_array, proportions: Tree
+) -> float:
+    """The log probability of further tokens of documents whose proportions are known."""
+    return map_documents(_score, (model, parameters), table, held_out, proportions).sum(dtype=np.float64)
 
 
 def unseen_share(corpus: Corpus) -> float:

@@ -37,8 +37,8 @@ def map_documents(
         outputs = backend.call(program, shared, table, *_alone(counts, inputs))
         return jax.tree.map(lambda values: np.array(values)[0, : counts.shape[0]], outputs)
     results = None
-    for first, batch in _batches(counts):
-        tiers = list(_calls(batch, backend, table.shape[1]))
+    for first, batch in batches(counts):
+        tiers = list(pieces(batch, backend, table.shape[1]))
         documents = [tier.blocks.documents for tier in tiers]
         calls = [
             (shared, table, tier, jax.tree.map(lambda values: values[first + np.maximum(rows, 0)], inputs))  # noqa: B023
@@ -70,14 +70,14 @@ def _alone(counts: sparse.csr_array, inputs: Tree) -> tuple[Tier, Tree]:
     return Tier(Blocks(words[None], values[None], np.zeros((1, 1), np.int32))), inputs
 
 
-def _batches(counts: sparse.csr_array) -> Iterator[tuple[int, sparse.csr_array]]:
+def batches(counts: sparse.csr_array) -> Iterator[tuple[int, sparse.csr_array]]:
     work = counts.indptr + np.arange(len(counts.indptr))  # an empty document is work too
     cuts = np.unique([*work.searchsorted(np.arange(0, work[-1], BATCH_ENTRIES)), counts.shape[0]])
     for first, end in zip(cuts, cuts[1:], strict=False):
         yield first, counts if len(cuts) == 2 else counts[first:end]
 
 
-def _calls(counts: sparse.csr_array, backend: Backend, width: int) -> Iterator[Tier]:
+def pieces(counts: sparse.csr_array, backend: Backend, width: int) -> Iterator[Tier]:
     """The packed documents, in pieces whose number of blocks is a power of two."""
     launch_slots = backend.layout(counts.nnz, width).launch_slots
     for tier in pack(counts).folds[0][0]:

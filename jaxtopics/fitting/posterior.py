@@ -15,7 +15,7 @@ from scipy import sparse
 from jaxtopics.algorithms.sweep import map_blocks
 from jaxtopics.data.blocks import Blocks, Tier
 from jaxtopics.fitting.backend import Backend
-from jaxtopics.fitting.inference import _batches, _calls
+from jaxtopics.fitting.inference import batches, pieces
 from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.proportions import draw_proportions
 from jaxtopics.kernels.rows import gather, normalize
@@ -57,8 +57,8 @@ def entry_topics(
     result = (
         np.empty(counts.nnz, np.int32) if likeliest else np.empty((counts.nnz, table.shape[1]), table.dtype)
     )
-    for first, batch in _batches(counts):
-        for tier in _calls(batch, backend, table.shape[1]):
+    for first, batch in batches(counts):
+        for tier in pieces(batch, backend, table.shape[1]):
             words, weights, documents = map(np.asarray, tier.blocks)
             values = _topics_of_slots(table, tier, alpha[first + np.maximum(documents, 0)], likeliest)
             real = (weights > 0) & (documents >= 0)[..., None]

@@ -15,13 +15,13 @@ def overlap(weights: Float[Array, "N K"]) -> Float[Array, "K K"]:
 
 
 def merge_matrix(
-    by_word: Float[Array, "W W"], by_document: Float[Array, "W W"], num_topics: int
+    by_word: Float[Array, "W W"], by_document: Float[Array, "W W"], num_topics: int, pinned: int = 0
 ) -> Float[Array, "W K"]:
     """A 0/1 matrix that joins W topics into K, from their `overlap` in words and in documents.
 
     Joining two costs (the entropy lost by joining their sizes) × (1 − the Bhattacharyya coefficient of their
     words) × (1 − that of their documents)². The topics that are cheapest to join to a larger one go, empty
-    ones first, each into the remaining topic that costs least.
+    ones first, each into the remaining topic that costs least. The first `pinned` topics stay, in their places.
     """
     index = jnp.arange(len(by_word), dtype=jnp.int32)
     earlier = index[None, :] < index[:, None]
@@ -38,6 +38,7 @@ def merge_matrix(
     x, y = sizes[:, None], sizes[None, :]
     cost = (x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)) * distance(by_word) * distance(by_document) ** 2
     worth = jnp.where(precedes(-sizes), cost, jnp.inf).min(1)
+    worth = jnp.where(index < pinned, jnp.inf, worth)
     rank = precedes(-worth).sum(1, dtype=jnp.int32)
     stays = rank < num_topics
     target = jnp.where(stays, index, jnp.where(stays[None, :], cost, jnp.inf).argmin(1).astype(jnp.int32))

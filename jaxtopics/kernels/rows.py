@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 EXACT = jax.lax.Precision.HIGHEST  # accelerators round the inputs of a product unless told not to
 UNCHECKED = "promise_in_bounds"
 TINY = 1e-30
+PIECE = 32
 
 
 def gather(table: Float[Array, "V K"], words: Int[Array, "..."]) -> Float[Array, "... K"]:
@@ -39,6 +40,10 @@ def over_topics(by_slot: Float[Array, "R S K"], weights: Float[Array, "R K"]) ->
 
 def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
     """Σ_s by_slot · weights."""
+    rows, slots, size = by_slot.shape
+    if slots > PIECE and slots % PIECE == 0:  # a CPU takes several times as long over one long product
+        pieces = over_slots(by_slot.reshape(-1, PIECE, size), weights.reshape(-1, PIECE))
+        return pieces.reshape(rows, slots // PIECE, size).sum(1)
     return jnp.einsum("rs,rsk->rk", weights, by_slot, precision=EXACT)
 
 
