@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, conclude, counts_at, smooth
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.crossfit_settings import suited_settings
 from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
 from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
@@ -31,8 +32,6 @@ EXPLORE, SETTLE, FINISH = range(3)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
 
 START_ALPHA = 0.05
-FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
-QUICK_PASS = 12e6  # entries × topics; a pass this small costs less than its share of the compilation
 SAMPLE_GROWTH = 1.2
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 
@@ -88,7 +87,7 @@ class CrossFittedEM(Algorithm):
     has_background: bool = static(default=False)
     pinned: int = static(default=0)
     inner_steps: int = static(default=3)
-    progress_tolerance: float = static(default=3e-3)
+    progress_tolerance: float = static(default=6e-3)
     push: ArrayLike = 1.6
     finish_push: ArrayLike = 2.0
     finish_softness: ArrayLike = 4.0
@@ -116,29 +115,9 @@ class CrossFittedEM(Algorithm):
         """Settings that are still at their defaults follow the size of the corpus."""
         if has_topics:
             return dataclasses.replace(self, surplus=0, explore_steps=0)
-        changes: dict[str, Any] = {}
-        if corpus.num_documents < FEW_DOCUMENTS * self.priors.num_topics:
-            changes["surplus"] = self.surplus / 2
-        if corpus.counts.nnz * self.width < QUICK_PASS:
-            changes.update(
-                explore_steps=2 * self.explore_steps, progress_tolerance=self.progress_tolerance / 5
-            )
-        if (corpus.counts.nnz + 8 * corpus.num_words) * (self.width - self.priors.num_topics) < QUICK_PASS:
-            changes["keeps_width"] = True
-        if (
-            corpus.num_tokens > 2 * self.sample_tokens * self.width
-        ):  # most of the progress is the sample's growth
-            changes["progress_tolerance"] = self.progress_tolerance / 3
-        free = self.priors.alpha is None and not self.priors.symmetric_alpha and self.priors.exchangeable
-        changes["has_background"] = (
-            free and not self.pinned and self.priors.num_topics > 3 and _has_stop_words(corpus)
-        )
-        return dataclasses.replace(
-            self,
-            **{
-                name: new for name, new in changes.items() if getattr(self, name) == getattr(type(self), name)
-            },
-        )
+        suited = suited_settings(self, corpus)
+        unset = [name for name in suited if getattr(self, name) == getattr(type(self), name)]
+        return dataclasses.replace(self, **{name: suited[name] for name in unset})
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -330,13 +309,6 @@ class CrossFittedEM(Algorithm):
             slice(first, first + self.folds_at_once)
             for first in range(0, len(data.folds), self.folds_at_once)
         ]
-
-
-def _has_stop_words(corpus: Corpus) -> bool:
-    """In running text the ten commonest of many words make up a fifth of the tokens; without stop words, a twentieth."""
-    sample = corpus.counts.indptr[min(corpus.num_documents, 5000)]
-    totals = np.sort(np.bincount(corpus.counts.indices[:sample], corpus.counts.data[:sample]))
-    return bool(np.count_nonzero(totals) > 500 and totals[-10:].sum() > 0.15 * totals.sum())
 
 
 def _expect(

@@ -1,0 +1,40 @@
+"""How cross-fitted EM's settings follow the size and shape of a corpus."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from jaxtopics.data.corpus import Corpus
+
+FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
+QUICK_PASS = 12e6  # entries × topics; a whole fit of such passes costs less than its compilation
+QUICK_COLUMNS = 25e6  # entries × empty columns that cost less to carry than a second compilation
+USUAL_LENGTH = 180
+
+
+def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
+    """Values for fields of a `CrossFittedEM`. They take few distinct values, so that programs are reused."""
+    priors, width, entries = algorithm.priors, algorithm.width, corpus.counts.nnz
+    quick = entries * width < QUICK_PASS
+    # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
+    patience = np.clip(np.sqrt(corpus.num_tokens / corpus.num_documents / USUAL_LENGTH), 0.5, 4)
+    if quick or corpus.num_tokens > 2 * algorithm.sample_tokens * width:
+        patience = 8
+    learns_alpha = priors.alpha is None and not priors.symmetric_alpha
+    has_room = priors.exchangeable and not algorithm.pinned and priors.num_topics > 3
+    return {
+        "surplus": algorithm.surplus / (2 if corpus.num_documents < FEW_DOCUMENTS * priors.num_topics else 1),
+        "explore_steps": algorithm.explore_steps * (2 if quick else 1),
+        "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience) + 0.1),
+        "keeps_width": (entries + 8 * corpus.num_words) * (width - priors.num_topics) < QUICK_COLUMNS,
+        "has_background": learns_alpha and has_room and _has_stop_words(corpus),
+    }
+
+
+def _has_stop_words(corpus: Corpus) -> bool:
+    """In running text, the ten commonest words are a fifth of the tokens. Without stop words, a twentieth."""
+    sample = corpus.counts.indptr[min(corpus.num_documents, 5000)]
+    totals = np.sort(np.bincount(corpus.counts.indices[:sample], corpus.counts.data[:sample]))
+    return bool(np.count_nonzero(totals) > 500 and totals[-10:].sum() > 0.15 * totals.sum())
