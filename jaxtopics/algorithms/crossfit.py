@@ -181,7 +181,7 @@ class CrossFittedEM(Algorithm):
         alpha = jnp.minimum(START_ALPHA, data.num_tokens / (data.num_documents * self.width))
         alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
         if self.has_background:
-            alpha = alpha.at[0].set(BACKGROUND * data.num_tokens / data.num_documents)
+            alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
         if self.priors.eta is None:
             eta = jnp.minimum(eta, data.num_tokens / (5.0 * data.num_words * self.width))
         zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
@@ -279,7 +279,7 @@ class CrossFittedEM(Algorithm):
             # Short documents look mixed while the topics are vague, and a large α would keep them vague.
             ceiling = jnp.maximum(0.9 * alpha, totals.tokens / (3 * totals.documents * len(alpha) + TINY))
             if self.has_background:
-                learning &= settling | (np.arange(len(alpha)) > 0)
+                learning &= settling | (np.arange(len(alpha)) != self.pinned)
             alpha = jnp.where(
                 learning, alive * jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha
             )

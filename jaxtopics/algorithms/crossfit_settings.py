@@ -23,7 +23,7 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     if quick or corpus.num_tokens > 2 * algorithm.sample_tokens * width:
         patience = 8
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
-    has_room = priors.exchangeable and not algorithm.pinned and priors.num_topics > 3
+    has_room = priors.exchangeable and priors.num_topics - algorithm.pinned > 3
     return {
         "surplus": algorithm.surplus / (2 if corpus.num_documents < FEW_DOCUMENTS * priors.num_topics else 1),
         "explore_steps": algorithm.explore_steps * (2 if quick else 1),
