@@ -9,6 +9,7 @@ from jaxtyping import Float
 
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.data.labels import Label
+from jaxtopics.data.metadata import label_array
 from jaxtopics.evaluation.exact import mixture_log_likelihood
 from jaxtopics.models.mixture import MixtureOfUnigrams
 
@@ -26,8 +27,7 @@ class FittedMixture(Fitted, models=(MixtureOfUnigrams,)):
 
     def predict(self, documents: Any) -> np.ndarray:
         """The label of each document's likeliest topic."""
-        alike = len(set(map(type, self.classes))) == 1
-        return np.array(self.classes, None if alike else object)[self.transform(documents).argmax(1)]
+        return label_array(self.classes)[self.transform(documents).argmax(1)]
 
     def log_likelihood(self, documents: Any) -> Float[np.ndarray, " D"]:
         """The exact log p(words) of each document."""

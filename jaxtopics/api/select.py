@@ -16,6 +16,7 @@ from jaxtopics.api.reuse import ReusedCorpus
 from jaxtopics.api.selection import Selection, Trial, recommend
 from jaxtopics.data.columns import as_list
 from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.data.covariates import known_in_rows
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.evaluation import stability
 from jaxtopics.models.base import Model, check_count
@@ -67,7 +68,7 @@ def select(
     corpus = as_corpus(documents, keep_order=build(grid[0] if grid else LADDER[0]).keep_order)
     check_topic_matrix(grid[-1] if grid else 1, corpus.num_words)
     training, test = _split(corpus, held_out_share)
-    train, options = ReusedCorpus.of(corpus[training]), _for_rows(options, training, len(corpus))
+    train, options = ReusedCorpus.of(corpus[training]), known_in_rows(options, training, len(corpus))
     test_corpus = without_new_words(corpus[test], train)
 
     trials: list[Trial] = []
@@ -157,13 +158,3 @@ def without_new_words(test: Corpus, train: Corpus) -> Corpus:
     columns = np.where(known, np.arange(len(known)), -1)
     sequences = None if test.sequences is None else test.sequences.renumbered(columns)
     return dataclasses.replace(test, counts=counts, sequences=sequences)
-
-
-def _for_rows(options: dict[str, Any], rows: np.ndarray, num_documents: int) -> dict[str, Any]:
-    """The options, with the labels of these rows alone."""
-    if options.get("labels") is None:
-        return options
-    labels = as_list(options["labels"])
-    if len(labels) != num_documents:
-        raise InputError(f"There are {len(labels):,} labels for {num_documents:,} documents.")
-    return {**options, "labels": [labels[row] for row in rows]}

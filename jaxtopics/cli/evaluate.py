@@ -13,7 +13,7 @@ import argparse
 import numpy as np
 
 from jaxtopics import evaluation
-from jaxtopics.cli import folder, reading, terminal
+from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.options import add_json, add_model_file, add_seed
 from jaxtopics.data.corpus import Corpus
 
@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
     (documents,) = reading.read_for(fitted, arguments)
     corpus = fitted.encode(documents)
     terminal.tell(f"Scoring {terminal.counted(len(corpus), 'document')}.")
-    held_out, topics = fitted.held_out(corpus, seed=arguments.seed), np.asarray(fitted.topics)
+    held_out = fitted.held_out(corpus, seed=arguments.seed, **models.known_for(fitted, documents))
+    topics = np.asarray(fitted.topics)
     by_topic = {
         "npmi": evaluation.coherence(topics, Corpus(corpus.counts), "npmi"),
         "umass": evaluation.coherence(topics, Corpus(corpus.counts), "umass"),

@@ -20,10 +20,11 @@ from jaxtopics.api.reuse import ReusedCorpus
 from jaxtopics.api.select import without_new_words
 from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.folder import MODEL, Folder
-from jaxtopics.cli.options import share, whole
+from jaxtopics.cli.options import add_checkpoint, share, whole
 from jaxtopics.cli.terminal import counted, tell
 from jaxtopics.cli.training import Training, add_training
 from jaxtopics.data.documents import Documents
+from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
 from jaxtopics.report.findings import quality
 from jaxtopics.report.sheets import Sheet
@@ -45,7 +46,8 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("--out", "-o", metavar="DIR", help="the folder for the results (default: a new one)")
     folder.add_reporting(parser)
-    add = add_training(parser).add_argument
+    add_checkpoint(group := add_training(parser))
+    add = group.add_argument
     add(
         "--seeds",
         type=whole(),
@@ -91,7 +93,8 @@ def fit_and_write(
         check_topic(topic, num_topics)
     fitted = _fit(arguments, training, num_topics, documents, out)
 
-    report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options)
+    known = models.known_for(fitted, documents)
+    report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options, **known)
     out.write_report(report)
     out.write_sheets(sheets)
     conclude(report, out, started, duplicates=int(training.duplicates.sum()))
@@ -101,18 +104,28 @@ def _fit(
     arguments: argparse.Namespace, training: Training, num_topics: int, documents: Documents, out: Folder
 ) -> Fitted:
     """Fits each seed, and saves the first as soon as it can, with what was measured among its settings."""
-    rows, held = training.split(arguments.held_out)
+    prepared = as_prepared(arguments.file)
+    if prepared is not None and (arguments.held_out or arguments.drop_duplicates):
+        raise InputError(
+            "A prepared corpus is fitted whole, without --held-out or --drop-duplicates. "
+            "For a perplexity, keep a file aside and run jaxtopics evaluate on it."
+        )
+    rows, held = training.split(arguments.held_out if prepared is None else 0)
     corpus, model = ReusedCorpus.of(training.corpus[rows]), training.build(num_topics)
     aside = f", with {len(held):,} held out for the perplexity" if len(held) else ""
-    tell(f"Fitting {type(model).__name__} to {counted(len(rows), 'document')}{aside}.")
+    tell(f"Fitting {type(model).__name__} to {counted(len(prepared or rows), 'document')}{aside}.")
     about = {
         "command": shlex.join(["jaxtopics", *arguments.typed]),
         "columns": reading.columns_used(documents),
+        **models.inference_settings(arguments),
     }
     fits: list[Fitted] = []
     try:
         for seed in range(arguments.seed, arguments.seed + arguments.seeds):
-            fits.append(fit(model, corpus, seed=seed, **training.keywords(rows)))
+            checkpoint = arguments.checkpoint and arguments.checkpoint + f".seed-{seed}" * bool(fits)
+            fits.append(
+                fit(model, prepared or corpus, seed=seed, checkpoint=checkpoint, **training.keywords(rows))
+            )
             if (history := fits[-1].history) is not None:
                 ending = "converged" if history.stop_reason == "converged" else "stopped"
                 tell(f"Seed {seed} {ending} after {counted(len(history), 'step')}.")
@@ -134,7 +147,10 @@ def _fit(
 
 def _save_unfinished(fitted: Fitted, out: Folder) -> None:
     """Even with --overwrite, half a fit does not replace a whole one."""
-    if (out.path / MODEL).exists():
+    if out.arguments.checkpoint:
+        fitted.save(path := out.path / "model.interrupted.npz")
+        tell(f"What was learned is in {path}. To go on from the checkpoint, run the same command again.")
+    elif (out.path / MODEL).exists():
         fitted.save(path := out.path / "model.interrupted.npz")
         tell(f"What was learned is in {path}. The earlier results are unchanged.")
     else:
@@ -160,6 +176,11 @@ def conclude(report: Report, out: Folder, started: float, *, same_model: bool = 
         "stop_reason": report.fitted.stop_reason,
         "seconds": round(time.perf_counter() - started, 2),
     }
+    if (whole_corpus := as_prepared(out.arguments.file)) is not None and len(whole_corpus) > len(corpus):
+        summary = {
+            name: value for name, value in summary.items() if name not in ("empty_documents", "duplicates")
+        }
+        summary |= {"documents": len(whole_corpus), "tokens": whole_corpus.num_tokens, "sampled": len(corpus)}
     summary, words = out.finish(summary, same_model=same_model), report.lexicon.top()
     views = [measured.view for measured in report.views]
     if out.arguments.json:

@@ -13,7 +13,7 @@ from __future__ import annotations
 import argparse
 import time
 
-from jaxtopics.cli import demo, folder, reading
+from jaxtopics.cli import demo, folder, models, reading
 from jaxtopics.cli.fit import conclude
 from jaxtopics.cli.folder import MODEL, REPORTING, Folder
 from jaxtopics.cli.options import add_model_file
@@ -50,7 +50,8 @@ def run(arguments: argparse.Namespace) -> None:
     out.check_report()
     is_demo = arguments.since is not None
     (documents,) = [demo.read_addresses(arguments)] if is_demo else reading.read_for(fitted, arguments)
-    report = Report(fitted, documents, names=names, **folder.report_options(arguments, documents))
+    options = folder.report_options(arguments, documents) | models.known_for(fitted, documents)
+    report = Report(fitted, documents, names=names, **options)
     if not same_model:
         fitted.save(out.new(MODEL))
     out.write_report(report)

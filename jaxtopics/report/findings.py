@@ -126,7 +126,9 @@ class Report:
         """Every table, by the stem of its file's name."""
         sheets = {
             "topics": self.topics_sheet,
-            "documents": documents_sheet(self.documents, self.corpus, self.proportions),
+            "documents": documents_sheet(
+                self.documents, self.corpus, self.proportions, [each.view for each in self.views]
+            ),
         }
         if self.over_time is not None:
             sheets["prevalence_over_time"] = self.over_time.sheet(self.names)
@@ -197,12 +199,20 @@ def topics_sheet(lexicon: Lexicon, names: list[str], measures: Mapping[str, Any]
     )
 
 
-def documents_sheet(documents: Documents, corpus: Corpus, proportions: Float[np.ndarray, "D K"]) -> Sheet:
+def documents_sheet(
+    documents: Documents,
+    corpus: Corpus,
+    proportions: Float[np.ndarray, "D K"],
+    own_views: Sequence[View] = (),
+) -> Sheet:
     """A column of the user's that has the name of one of ours becomes `NAME_2`."""
-    own = [*(f"topic_{topic}" for topic in range(proportions.shape[1])), "tokens"]
+    added: dict[str, Any] = {"tokens": corpus.lengths}
+    for view in own_views:
+        added |= {} if view.predictions is None else view.predictions(proportions)
+    own = [*(f"topic_{topic}" for topic in range(proportions.shape[1])), *added]
     names = unique_names([*own, id_name(documents), *documents.columns])
     names.insert(0, names.pop(len(own)))
-    return Sheet(names, [documents.ids, proportions, corpus.lengths, *documents.columns.values()])
+    return Sheet(names, [documents.ids, proportions, *added.values(), *documents.columns.values()])
 
 
 def id_name(documents: Documents) -> str:

@@ -34,6 +34,8 @@ class View(NamedTuple):
     sheet: Sheet
     # If documents have shares of the cards, these get a table, prevalence, and a place in the terminal.
     shares: Callable[[Corpus], Float[np.ndarray, "D cards"]] | None = None
+    # Columns by name that it adds to the documents' table, from their topic proportions.
+    predictions: Callable[[Float[np.ndarray, "D K"]], dict[str, Any]] | None = None
 
     @property
     def columns(self) -> list[str]:

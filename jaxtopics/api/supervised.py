@@ -1,0 +1,47 @@
+"""What a fitted supervised LDA offers beyond LDA."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxtopics.api.lda import FittedLDA
+from jaxtopics.data.labels import Label
+from jaxtopics.data.metadata import label_array
+from jaxtopics.models.supervised import SupervisedLDA
+from jaxtopics.types import InputError
+
+
+class FittedSupervisedLDA(FittedLDA, models=(SupervisedLDA,)):
+    """Topics with their `effects`: the response, or the classes' logits, of a document wholly on each topic."""
+
+    model: SupervisedLDA
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The columns of `effects` and of `class_probabilities`. A numeric response has none."""
+        return self.model.categories
+
+    def predict(self, documents: Any) -> np.ndarray:
+        """Each document's expected response, or its likeliest class, from its words alone."""
+        return self.predict_from(self.transform(documents))
+
+    def predict_from(self, proportions: Float[np.ndarray, "D K"]) -> np.ndarray:
+        """The same from the result of `transform`."""
+        scores = proportions @ np.asarray(self.effects, float)
+        return label_array(self.classes)[scores.argmax(1)] if self.classes else scores
+
+    def class_probabilities(self, documents: Any) -> Float[np.ndarray, "D C"]:
+        return self.probabilities_from(self.transform(documents))
+
+    def probabilities_from(self, proportions: Float[np.ndarray, "D K"]) -> Float[np.ndarray, "D C"]:
+        """The same from the result of `transform`."""
+        if not self.classes:
+            raise InputError(
+                "This model was fitted on a numeric response, so it has no classes. Use `predict`."
+            )
+        scores = proportions @ np.asarray(self.effects, float)
+        weights = np.exp(scores - scores.max(1, keepdims=True))
+        return weights / weights.sum(1, keepdims=True)

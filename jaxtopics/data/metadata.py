@@ -1,0 +1,138 @@
+"""What is known about each document besides its words: a number, a category, or a set of labels."""
+
+from __future__ import annotations
+
+import ast
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxtopics.data.columns import as_list, cell_text, is_frame, is_missing, listed, parse_numbers
+from jaxtopics.data.labels import UNLABELLED, Label
+from jaxtopics.types import InputError
+
+MAX_CATEGORIES = 2000  # more suggests a column of ids or of numbers
+
+
+def one_each(name: str, values: Any, num_documents: int) -> list[Any]:
+    """A list with a value for each document."""
+    if isinstance(values, str | Mapping) or is_frame(values) or not isinstance(values, Iterable):
+        raise InputError(f"{name} is {values!r:.60}; expected one value for each document.")
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
+    items = as_list(values)
+    if len(items) != num_documents:
+        raise InputError(
+            f"{name} has {len(items):,} values for {num_documents:,} documents. "
+            "Give one for each, with None where it is missing."
+        )
+    return items
+
+
+def as_numbers(name: str, values: Sequence[Any]) -> Float[np.ndarray, " D"]:
+    """NaN where a value is missing."""
+    if set(map(type, values)) <= {int, float, bool, type(None)}:
+        numbers = np.array(values, float)
+    else:
+        numbers = parse_numbers(list(map(cell_text, values)), name)
+    for row in np.flatnonzero(np.isinf(numbers)):
+        raise InputError(f"In {name}, document {row + 1} has {numbers[row]}; expected a finite number.")
+    return numbers
+
+
+def find_categories(name: str, values: Iterable[Any]) -> tuple[Label, ...]:
+    """The distinct values, sorted. Those that differ only in letter case or spacing take the first spelling."""
+    spellings: dict[str, Label] = {}
+    for value in _distinct(name, values):
+        if key := _key(value):
+            spellings.setdefault(key, _spelling(value))
+    if len(spellings) > MAX_CATEGORIES:
+        raise InputError(
+            f"There are {len(spellings):,} distinct values in {name}, and the limit is {MAX_CATEGORIES:,}. "
+            "Join the rare ones, or leave them out."
+        )
+    return tuple(
+        sorted(spellings.values(), key=lambda each: (1, _key(each)) if isinstance(each, str) else (0, each))
+    )
+
+
+def number_categories(name: str, values: Sequence[Any], categories: Sequence[Label]) -> Int[np.ndarray, " D"]:
+    """Each value's place among the categories. A missing one is UNLABELLED, and so, with a warning, is another."""
+    known = {_key(category): place for place, category in enumerate(categories)}
+    keys = {value: _key(value) for value in _distinct(name, values)}
+    if unknown := [cell_text(value) for value, key in keys.items() if key and key not in known]:
+        warnings.warn(f"In {name}, these are ignored, as training had none: {listed(unknown)}.", stacklevel=2)
+    places = {value: known.get(key, UNLABELLED) for value, key in keys.items()}
+    return np.fromiter(map(places.__getitem__, values), np.int32, len(values))
+
+
+def label_array(labels: Sequence[Any]) -> np.ndarray:
+    """An array in which a number stays a number, even among names."""
+    return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
+
+
+def as_label_sets(labels: Any, num_documents: int) -> list[list[Any] | None]:
+    """Each document's labels, from one label or several. None where they are not known."""
+    sets: list[list[Any] | None] = []
+    for value in one_each("labels", labels, num_documents):
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+            sets.append(as_list(value))
+        else:
+            sets.append([value] if _key(value) else None)
+    return sets
+
+
+def split_labels(cells: Sequence[str], separator: str | None = None) -> list[list[str] | None]:
+    """A column's cells as lists of labels. Commas separate them only if no cell has a semicolon, bar or line break."""
+    marks = ";|\n" if any(mark in cell for cell in cells for mark in ";|\n") else ","
+    pattern = re.compile(re.escape(separator) if separator else f"[{marks}]")
+
+    def split(cell: str) -> list[str] | None:
+        if cell.startswith("[") and cell.endswith("]"):  # a list, as JSON or Python writes it
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return list(map(cell_text, ast.literal_eval(cell)))
+        return list(filter(str.strip, pattern.split(cell))) or None
+
+    return list(map(split, cells))
+
+
+def all_labels(sets: Sequence[list[Any] | None]) -> list[Any]:
+    return list(chain.from_iterable(filter(None, sets)))
+
+
+def allowed_topics(
+    sets: Sequence[list[Any] | None], classes: Sequence[Label], free_topics: int
+) -> Bool[np.ndarray, "D K"]:
+    """Each document's labels, then the free topics. A row is all False if the labels say nothing."""
+    rows = np.repeat(np.arange(len(sets)), [len(labels or ()) for labels in sets])
+    topics = number_categories("labels", all_labels(sets), classes)
+    allowed = np.zeros((len(sets), len(classes) + free_topics), bool)
+    allowed[rows[topics >= 0], topics[topics >= 0]] = True
+    allowed[:, len(classes) :] = (allowed.any(1) | np.array([labels == [] for labels in sets], bool))[:, None]
+    return allowed
+
+
+def _distinct(name: str, values: Iterable[Any]) -> Iterable[Any]:
+    try:
+        return dict.fromkeys(values)
+    except TypeError:
+        raise InputError(f"There is a list in {name}, where one name or number was expected.") from None
+
+
+def _spelling(value: Any) -> Label:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+    return " ".join(cell_text(value).split())
+
+
+def _key(value: Any) -> str:
+    """Empty for a missing value."""
+    return "" if is_missing(value) else unicodedata.normalize("NFKC", str(_spelling(value))).casefold()

@@ -1,0 +1,125 @@
+"""Labelled LDA: a topic for each label.
+
+Ramage, Hall, Nallapati and Manning (2009), "Labeled LDA: a supervised topic model for credit attribution in
+multi-labeled corpora".
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from jaxtopics.algorithms.admixture import Admixture, Priors
+from jaxtopics.algorithms.base import Algorithm
+from jaxtopics.algorithms.crossfit import Common, CrossFittedEM
+from jaxtopics.algorithms.sweep import Visit
+from jaxtopics.data.blocks import Blocks, Packed
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.labels import Label
+from jaxtopics.data.metadata import all_labels, allowed_topics, as_label_sets, find_categories
+from jaxtopics.models.base import as_prior, check_count, check_shape
+from jaxtopics.models.lda import LDA
+from jaxtopics.types import InputError, pytree, static
+
+EXPLORE_STEPS = 4  # without free topics, the labels leave little to explore
+
+
+@pytree
+class LabeledLDA(LDA):
+    """LDA in which a document uses only its labels' topics and the free ones. Fit it with `labels=`.
+
+    A document whose labels are not known may use any topic, under the labelled documents' mean prior.
+
+    Args:
+        free_topics: Topics that every document may use. They come after the labels' topics.
+        alpha: The prior on each topic that a document may use: a number or (K,).
+        eta: As for LDA.
+    """
+
+    free_topics: int = static(default=0)
+    alpha: Float[ArrayLike, "*#K"] = dataclasses.field(default=0.1, kw_only=True)
+    eta: Float[ArrayLike, "*#K #V"] | None = dataclasses.field(default=None, kw_only=True)
+    symmetric_alpha: bool = static(default=False, kw_only=True, repr=False)
+    # `fit` sets these three.
+    num_topics: int = static(default=1, kw_only=True)
+    classes: tuple[Label, ...] = static(default=(), kw_only=True)
+    allowed: Bool[ArrayLike, "D K"] | None = dataclasses.field(default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("free_topics", self.free_topics, least=0)
+        vars(self).update(alpha=as_prior("alpha", self.alpha, required=True), classes=tuple(self.classes))
+
+    def methods(self) -> dict[str, Callable[..., Algorithm]]:
+        settings: dict[str, Any] = {} if self.free_topics else {"explore_steps": EXPLORE_STEPS}
+        # The algorithm's α is that of a document whose labels are not known.
+        priors = Priors(self.num_topics, self.alpha * self._shares(), self.eta)
+        return {
+            "crossfit": partial(
+                LabeledEM, priors, surplus=0, allowed=self.allowed, alpha=self.alpha, **settings
+            )
+        }
+
+    def _shares(self) -> Float[np.ndarray, " K"]:
+        """Of the labelled documents, those that may use each topic."""
+        if self.allowed is None:
+            return np.ones(self.num_topics, np.float32)
+        allowed = np.asarray(self.allowed)
+        return (allowed.sum(0) / allowed.any(1).sum()).astype(np.asarray(self.alpha).dtype)
+
+    def bind(self, corpus: Corpus, labels: Any = None) -> LabeledLDA:
+        sets = [] if labels is None else as_label_sets(labels, len(corpus))
+        classes = find_categories("labels", all_labels(sets))
+        if not classes:
+            raise InputError("LabeledLDA needs labels=, with a label or a list of them for some documents.")
+        allowed = jax.device_put(allowed_topics(sets, classes, self.free_topics))
+        bound = dataclasses.replace(self, num_topics=allowed.shape[1], classes=classes, allowed=allowed)
+        check_shape("alpha", self.alpha, 1, bound.num_topics, "the labels and the free topics")
+        LDA.bind(bound, corpus)
+        return bound
+
+    def remember(self, bound: Any) -> LabeledLDA:
+        return dataclasses.replace(bound, allowed=None)
+
+    def document_inputs(
+        self, parameters: Admixture, corpus: Corpus, alpha: ArrayLike | None = None, labels: Any = None
+    ) -> Float[np.ndarray, "D K"] | None:
+        if labels is None:
+            return super().document_inputs(parameters, corpus, alpha)
+        if alpha is not None:
+            raise InputError("labels and alpha each set the documents' priors. Give one of them.")
+        allowed = allowed_topics(as_label_sets(labels, len(corpus)), self.classes, self.free_topics)
+        return np.where(allowed.any(1, keepdims=True), allowed * np.asarray(self.alpha), parameters.alpha)
+
+
+@pytree
+class LabeledEM(CrossFittedEM):
+    """A topic that a document may not use has α = 0 there, and so gets none of its tokens."""
+
+    allowed: Bool[ArrayLike, "D K"] = dataclasses.field(kw_only=True)
+    alpha: Float[ArrayLike, "*#K"] = dataclasses.field(kw_only=True)
+
+    def prior(self, common: Common, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
+        allowed = jnp.asarray(self.allowed)[documents]
+        own = jnp.where(allowed, jnp.broadcast_to(self.alpha, allowed.shape), 0)
+        return jnp.where(allowed.any(1, keepdims=True), own, super().prior(common, documents))
+
+    def visit(
+        self,
+        common: Common,
+        data: Packed,
+        likelihood: Float[Array, "R S K"],
+        block: Blocks,
+        local: Float[Array, "R K"],
+    ) -> Visit:
+        local = jnp.where(
+            self.prior(common, block.documents) > 0, local, 0
+        )  # the random start uses every topic
+        return super().visit(common, data, likelihood, block, local)
