@@ -43,7 +43,7 @@ def from_topics(
         raise InputError(
             f"The topics have {num_words:,} columns, but the vocabulary has {len(words):,} words."
         )
-    sizes = np.sum(topics, 1) if sizes is None else as_prior("sizes", sizes, allow_zero=True)
+    sizes = np.asarray(topics).sum(1) if sizes is None else as_prior("sizes", sizes, allow_zero=True)
     if np.shape(alpha) not in ((), (num_topics,)) or np.shape(sizes) != (num_topics,):
         raise InputError(
             f"alpha has shape {np.shape(alpha)} and sizes {np.shape(sizes)}; expected ({num_topics},)."

@@ -6,6 +6,7 @@ import math
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from joblib import effective_n_jobs
@@ -15,7 +16,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from jaxtopics.algorithms.admixture import Admixture
 from jaxtopics.algorithms.online import PowerDecay
 from jaxtopics.algorithms.variational import WAIT
 from jaxtopics.api.fit import fit
@@ -166,7 +166,8 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
 
     def _model(self) -> LDA:
         priors = self.doc_topic_prior, self.topic_word_prior
-        return LDA(self.n_components, *(MIN_PRIOR if prior == 0 else prior for prior in priors))
+        alpha, eta = (MIN_PRIOR if prior == 0 else prior for prior in priors)
+        return LDA(self.n_components, alpha, eta)
 
     def _num_threads(self) -> int | None:
         return None if self.n_jobs is None else effective_n_jobs(self.n_jobs)
@@ -215,7 +216,7 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
         return from_topics(np.ones(shape), alpha=alpha, eta=eta, sizes=np.zeros(shape[0]))
 
     def _keep(self, fitted: Fitted, dtype: np.dtype) -> None:
-        learned = Admixture(*map(np.asarray, fitted.parameters))
+        learned = jax.device_get(fitted.parameters)
         self.model_ = fitted
         self.components_ = (
             learned.topics * (learned.sizes + fitted.num_words * learned.eta)[:, None]

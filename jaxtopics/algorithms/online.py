@@ -61,7 +61,7 @@ class MiniBatchVariationalEM(VariationalEM):
 class State(NamedTuple):
     parameters: Tree
     statistics: Statistics  # the running average, at the size of the whole corpus
-    count: Int[Array, ""]  # updates so far
+    count: Int[Any, ""]  # type: ignore[assignment]  # updates so far; on the host, unless traced
 
 
 @pytree
@@ -109,7 +109,7 @@ class Online(Algorithm):
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
     ) -> State:
         """The first state. It needs only `data.totals`: the corpus's size and its words' counts, or estimates."""
-        return State(*run.call(_start, self.em, key, data.totals, topics), np.int32(0))  # type: ignore[call-arg]
+        return State(*run.call(_start, self.em, key, data.totals, topics), np.int32(0))
 
     def update(
         self, state: State, batch: Packed, num_documents: ArrayLike, *, run: Runner = IN_PLACE

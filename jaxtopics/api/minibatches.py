@@ -78,7 +78,7 @@ def _pack_steadily(counts: sparse.csr_array, layout: Layout) -> Packed:
     def grow(tier: Tier) -> Tier:
         have = len(tier.blocks.words)
         size = round_up(have) if layout.launch_slots else max(round_up(have), MIN_CPU_BLOCKS)
-        blocks = (
+        blocks: Any = (
             np.concatenate([values, np.full((size - have, *values.shape[1:]), fill, values.dtype)])
             for values, fill in zip(tier.blocks, (0, 0, PADDING), strict=True)
         )

@@ -82,7 +82,7 @@ def _backward(
         term = jnp.where((size < before)[:, None], term, 0)
         return total + term, term, jnp.where((size < before) & (size > negligible), size, 0), steps + 1
 
-    carry = cotangent, cotangent, first, jnp.int32(0)
+    carry: tuple[Array, ...] = cotangent, cotangent, first, jnp.int32(0)
     total = jax.lax.while_loop(lambda carry: (carry[2] > 0).any() & (carry[3] < max_steps), add_term, carry)[
         0
     ]

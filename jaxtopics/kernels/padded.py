@@ -165,7 +165,8 @@ def _backward(saved: Tree, cotangent: EStep) -> tuple[Array, _Rows, None, None]:
     def from_solution(table: Array, rows: _Rows) -> EStep:
         return _infer(table, rows._replace(gamma=solution), max_steps=max_steps, tolerance=jnp.inf)
 
-    return *jax.vjp(from_solution, *inputs)[1](cotangent), None, None
+    for_table, for_rows = jax.vjp(from_solution, *inputs)[1](cotangent)
+    return for_table, for_rows, None, None
 
 
 _infer_in_blocks.defvjp(_forward, _backward)
