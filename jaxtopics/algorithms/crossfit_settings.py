@@ -11,7 +11,7 @@ from jaxtopics.data.corpus import Corpus
 FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
 QUICK_PASS = 12e6  # entries × topics; a whole fit of such passes costs less than its compilation
 QUICK_COLUMNS = 25e6  # entries × empty columns that cost less to carry than a second compilation
-USUAL_LENGTH = 180
+LONG_DOCUMENT = 400  # tokens
 
 
 def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     priors, width, entries = algorithm.priors, algorithm.width, corpus.counts.nnz
     quick = entries * width < QUICK_PASS
     # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
-    patience = np.clip(np.sqrt(corpus.num_tokens / corpus.num_documents / USUAL_LENGTH), 0.5, 4)
+    patience = np.clip(corpus.num_tokens / corpus.num_documents / LONG_DOCUMENT, 0.5, 4)
     if quick or corpus.num_tokens > 2 * algorithm.sample_tokens * width:
         patience = 8
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
@@ -27,7 +27,7 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     return {
         "surplus": algorithm.surplus / (2 if corpus.num_documents < FEW_DOCUMENTS * priors.num_topics else 1),
         "explore_steps": algorithm.explore_steps * (2 if quick else 1),
-        "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience) + 0.1),
+        "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience)),
         "keeps_width": (entries + 8 * corpus.num_words) * (width - priors.num_topics) < QUICK_COLUMNS,
         "has_background": learns_alpha and has_room and _has_stop_words(corpus),
     }
