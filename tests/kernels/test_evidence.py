@@ -1,0 +1,48 @@
+import jax
+import numpy as np
+from scipy.stats import entropy
+
+from jaxtopics.kernels import evidence
+
+PARTNERS = np.array([1, 2, 0])
+
+
+def urn(counts, prior):
+    """log p of a sequence with these counts, drawn one token at a time."""
+    prior, seen, total = np.broadcast_to(prior, len(counts)), np.zeros(len(counts)), 0
+    for kind in np.repeat(np.arange(len(counts)), counts):
+        total += np.log((prior + seen)[kind] / (prior + seen).sum())
+        seen[kind] += 1
+    return total
+
+
+def joined(values, topic):
+    values = values.copy()
+    values[..., PARTNERS[topic]] += values[..., topic]
+    return np.delete(values, topic, -1)
+
+
+def test_the_gains_are_those_of_drawing_the_tokens_from_urns():
+    rng = np.random.default_rng(0)
+    counts, alpha, shares = rng.poisson(1.5, (6, 3)), np.array([0.1, 0.5, 2]), rng.dirichlet(np.ones(3), 6)
+
+    def parts(counts, alpha, shares):
+        words, documents = sum(urn(each, 0.2) for each in counts.T), sum(urn(each, alpha) for each in counts)
+        return np.array([words, documents, -2 * entropy(shares, axis=1).sum()])
+
+    @jax.jit
+    def gains(counts, alpha, shares, eta):
+        return (
+            evidence.word_gains(counts, eta, PARTNERS),
+            evidence.document_gains(counts, alpha, PARTNERS),
+            evidence.entropy_losses(2 * shares, PARTNERS),
+        )
+
+    whole = counts, alpha, shares
+    expected = [parts(*(joined(each, topic) for each in whole)) - parts(*whole) for topic in range(3)]
+    np.testing.assert_allclose(np.transpose(gains(1.0 * counts, alpha, shares, 0.2)), expected, atol=1e-3)
+
+
+def test_a_topic_follows_its_partner_to_the_end_of_the_chain():
+    partners, joins = np.array([0, 0, 1, 2, 3, 4]), np.array([0, 0, 1, 1, 1, 0], bool)
+    assert jax.jit(evidence.destinations)(partners, joins).tolist() == [0, 1, 1, 1, 1, 5]

@@ -1,0 +1,29 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxtopics as jt
+from jaxtopics.evaluation import match_topics
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+
+def test_it_finds_the_planted_topics_and_their_weights_or_says_that_it_has_no_room():
+    alpha, sizes = np.array([0.3, 0.2, 0.1, 0.1]), {"num_documents": 400, "num_words": 300, "length": 30}
+    planted = jt.random.sample_lda(jax.random.key(0), num_topics=4, alpha=alpha, **sizes)
+    fitted = jt.fit(jt.HDP(12), planted.counts)
+    assert fitted.num_topics == 4 and not fitted.reached_truncation
+    matching = match_topics(planted.topics, fitted.topics)
+    assert matching.distances.max() < 0.15 and (np.diff(fitted.sizes) <= 0).all()
+    np.testing.assert_allclose(fitted.weights[matching.second], alpha / alpha.sum(), atol=0.05)
+    assert fitted.concentration == pytest.approx(alpha.sum(), rel=0.25)
+
+    many = jt.random.sample_lda(jax.random.key(0), num_topics=16, alpha=0.02, **sizes)
+    with pytest.warns(jt.TruncationWarning, match="of its 12 topics.*Raise max_topics"):
+        assert jt.fit(jt.HDP(12), many.counts).reached_truncation
+
+
+@pytest.mark.parametrize("settings", [{"max_topics": 0}, {"alpha": [1, 2]}, {"gamma": None}, {"eta": -1}])
+def test_bad_settings_are_named(settings):
+    with pytest.raises(jt.InputError, match=next(iter(settings))):
+        jt.HDP(**settings)
