@@ -1,15 +1,24 @@
 """Fast topic models on JAX."""
 
-from jaxtopics import evaluation, functional, kernels, random
+from jaxtopics import convert, evaluation, functional, kernels, random
+from jaxtopics.algorithms.hdp import TruncationWarning
 from jaxtopics.api.atam import FittedATAM
+from jaxtopics.api.dmr import FittedDMR
 from jaxtopics.api.fit import Interrupted, fit
 from jaxtopics.api.fitted import Fitted, load
+from jaxtopics.api.hdp import FittedHDP
 from jaxtopics.api.hmm import FittedHMM
+from jaxtopics.api.labeled import FittedLabeledLDA
 from jaxtopics.api.lda import FittedLDA
 from jaxtopics.api.mixture import FittedMixture
+from jaxtopics.api.ngrams import FittedTopicalNGrams
 from jaxtopics.api.plsa import FittedPLSA
+from jaxtopics.api.polylingual import FittedPolylingualLDA
+from jaxtopics.api.seeded import FittedSeededLDA
 from jaxtopics.api.select import select
 from jaxtopics.api.selection import Selection
+from jaxtopics.api.supervised import FittedSupervisedLDA
+from jaxtopics.api.tree import FittedTopicTree
 from jaxtopics.api.unigram import FittedUnigram
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.count_formats import write_counts
@@ -17,15 +26,25 @@ from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.data.duplicates import find_duplicates
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.models.atam import ATAM
+from jaxtopics.models.dmr import DMR
+from jaxtopics.models.hdp import HDP
 from jaxtopics.models.hmm import HMM
+from jaxtopics.models.labeled import LabeledLDA
 from jaxtopics.models.lda import LDA
 from jaxtopics.models.mixture import MixtureOfUnigrams
+from jaxtopics.models.ngrams import TopicalNGrams
 from jaxtopics.models.plsa import PLSA
+from jaxtopics.models.polylingual import PolylingualLDA
+from jaxtopics.models.seeded import SeededLDA
+from jaxtopics.models.supervised import SupervisedLDA
+from jaxtopics.models.tree import TopicTree
 from jaxtopics.models.unigram import Unigram
 from jaxtopics.types import InputError
 
 __all__ = [
     "ATAM",
+    "DMR",
+    "HDP",
     "HMM",
     "LDA",
     "PLSA",
@@ -33,17 +52,33 @@ __all__ = [
     "Documents",
     "Fitted",
     "FittedATAM",
+    "FittedDMR",
+    "FittedHDP",
     "FittedHMM",
     "FittedLDA",
+    "FittedLabeledLDA",
     "FittedMixture",
     "FittedPLSA",
+    "FittedPolylingualLDA",
+    "FittedSeededLDA",
+    "FittedSupervisedLDA",
+    "FittedTopicTree",
+    "FittedTopicalNGrams",
     "FittedUnigram",
     "InputError",
     "Interrupted",
+    "LabeledLDA",
     "MixtureOfUnigrams",
+    "PolylingualLDA",
+    "SeededLDA",
     "Selection",
+    "SupervisedLDA",
     "Tokenizer",
+    "TopicTree",
+    "TopicalNGrams",
+    "TruncationWarning",
     "Unigram",
+    "convert",
     "evaluation",
     "find_duplicates",
     "fit",

@@ -30,6 +30,7 @@ class Phase(NamedTuple):
 
     steps: int
     converges: bool = False  # whether it may end sooner, once the objective has settled
+    overtime: int = 0  # further steps that the driver may add while the objective still climbs fast
 
 
 class Job(NamedTuple):
@@ -169,7 +170,7 @@ def run_steps(
     phases = algorithm.schedule(num_steps)
     first, *keys = jax.random.split(key, 1 + len(phases))
     state, infos = algorithm.init(first, data, topics, run=run), []
-    for phase, (length, _) in enumerate(phases):
+    for phase, (length, *_) in enumerate(phases):
         if phase:
             state = algorithm.advance(phase, state, data, run=run)
         state, info = jax.lax.scan(

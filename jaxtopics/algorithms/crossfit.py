@@ -100,7 +100,11 @@ class CrossFittedEM(Algorithm):
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return Phase(self.explore_steps), Phase(100, converges=True), Phase(3)
+        return (
+            Phase(self.explore_steps, overtime=4 * self.explore_steps),
+            Phase(100, converges=True),
+            Phase(3),
+        )
 
     @property
     def width(self) -> int:
@@ -178,7 +182,7 @@ class CrossFittedEM(Algorithm):
 
     def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
         # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
-        alpha = jnp.minimum(START_ALPHA, data.num_tokens / (data.num_documents * self.width))
+        alpha = jnp.minimum(START_ALPHA, data.num_tokens / (2 * data.num_documents * self.width))
         alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
         if self.has_background:
             alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)

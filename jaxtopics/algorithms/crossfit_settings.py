@@ -11,6 +11,7 @@ from jaxtopics.data.corpus import Corpus
 FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
 QUICK_PASS = 12e6  # entries × topics; a whole fit of such passes costs less than its compilation
 QUICK_COLUMNS = 25e6  # entries × empty columns that cost less to carry than a second compilation
+MANY_TOPICS = 300  # from here on a pass is dear, and the last ones gain least
 LONG_DOCUMENT = 400  # tokens
 
 
@@ -22,11 +23,14 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     patience = np.clip(corpus.num_tokens / corpus.num_documents / LONG_DOCUMENT, 0.5, 4)
     if quick or corpus.num_tokens > 2 * algorithm.sample_tokens * width:
         patience = 8
+    many = priors.num_topics >= MANY_TOPICS and not quick
+    few_documents = corpus.num_documents < FEW_DOCUMENTS * priors.num_topics
+    patience /= 4 if many else 1
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
     has_room = priors.exchangeable and priors.num_topics - algorithm.pinned > 3
     return {
-        "surplus": algorithm.surplus / (2 if corpus.num_documents < FEW_DOCUMENTS * priors.num_topics else 1),
-        "explore_steps": algorithm.explore_steps * (2 if quick else 1),
+        "surplus": algorithm.surplus / (2 if few_documents or many else 1),
+        "explore_steps": round(algorithm.explore_steps * (2 if quick else 0.7 if many else 1)),
         "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience)),
         "keeps_width": (entries + 8 * corpus.num_words) * (width - priors.num_topics) < QUICK_COLUMNS,
         "has_background": learns_alpha and has_room and _has_stop_words(corpus),

@@ -25,6 +25,7 @@ POSITION = (
     "objectives",
     "seconds",
 )  # with the state, all that a fit has to keep
+CLIMBING = 0.02  # a step's share of its phase's whole change
 StopReason = Literal["converged", "max_steps", "callback", "interrupted"]
 
 
@@ -118,6 +119,8 @@ class Driver:
         """One block of steps, or the move to the next phase."""
         phases, taken = self.algorithm.schedule(self.max_steps), len(self.objectives)
         end = self.phase_start + phases[self.phase].steps
+        if self.max_steps is None and end <= taken < end + phases[self.phase].overtime:
+            end = taken + _climbing(self.objectives[self.phase_start :]) * self.backend.steps_per_check
         settled = phases[self.phase].converges and self._settled(self.objectives[self.phase_start :])
         if settled or taken >= end:
             self.converged |= settled
@@ -156,3 +159,7 @@ class Driver:
         return jax.random.wrap_key_data(
             np.random.SeedSequence([self.seed, index]).generate_state(2), impl="threefry2x32"
         )
+
+
+def _climbing(objectives: list[float]) -> bool:
+    return len(objectives) > 1 and bool(objectives[-1] - objectives[-2] > CLIMBING * np.ptp(objectives))
