@@ -9,6 +9,7 @@ It exits with an error if an accelerator's held-out perplexity differs from a CP
 
 from __future__ import annotations
 
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -24,7 +25,8 @@ from harness.records import Results, Row, command_line, grouped, line, table
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.fitting.backend import Backend
+from jaxtopics.data.prepare import prepare
+from jaxtopics.fitting.backend import Backend, current_device
 
 Shape = tuple[int, int, int, int]
 
@@ -95,23 +97,47 @@ def sampling(case: Case) -> Work:
     return Work(lambda: corpora.planted(*case.shape), 8 * int(case.train.sum()), repeats=1)
 
 
-def fitting(method: str, case: Case) -> Work:
+def fitting(method: str, case: Case, **more: Any) -> Work:
     """A whole `fit` of a few passes, packing included. Every pass visits every token."""
     options = {"sample_tokens": float(case.train.sum())} if method == "crossfit" else {}
     fit = partial(
-        jt.fit, jt.LDA(len(case.topics)), case.train,
+        jt.fit, jt.LDA(len(case.topics)), **{"documents": case.train} | more,
         method=method, options=options, max_steps=PASSES, tolerance=0, progress=False,
     )  # fmt: skip
     return Work(fit, case.sweep_bytes + case.table_bytes, lambda fitted: len(fitted.history), repeats=1)
 
 
-# A new kind of row, such as a streamed fit or one over several devices, is one more entry here.
+def streamed(case: Case) -> Work:
+    """From a prepared corpus. It starts at the true topics, so that every pass is over the stream."""
+    folder = tempfile.TemporaryDirectory()
+    corpus = prepare(case.train, Path(folder.name, "corpus"))
+    work = fitting("crossfit", case, documents=corpus, stream=True, topics=case.topics)
+    return work._replace(call=lambda keep=folder: work.call())
+
+
+def on_all_devices(case: Case) -> Work:
+    return fitting("crossfit", case, devices=jax.local_devices(backend=current_device().platform))
+
+
+def checkpointed(case: Case) -> Work:
+    """With a checkpoint after every pass."""
+
+    def fit() -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            return fitting("crossfit", case, checkpoint=Path(folder, "fit.npz"), checkpoint_seconds=0).call()
+
+    return fitting("crossfit", case)._replace(call=fit)
+
+
 OPERATIONS: dict[str, Callable[[Case], Work]] = {
     "sampling": sampling,
     "M-step": m_step,
     "topic-draws": topic_draws,
     "E-step": e_step,
     **{method: partial(fitting, method) for method in jt.LDA(2).methods()},
+    "streamed": streamed,
+    "all-devices": on_all_devices,
+    "checkpointed": checkpointed,
 }
 
 

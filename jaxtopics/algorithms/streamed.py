@@ -1,6 +1,6 @@
 """The forms of cross-fitted and online EM that keep nothing about single documents, and so can read a stream.
 
-A step here reads one part of the corpus, not all of it, so that progress and checkpoints stay frequent.
+A step here reads some parts of the corpus, not all of it, so that progress and checkpoints stay frequent.
 """
 
 from __future__ import annotations
@@ -8,113 +8,141 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms import crossfit, online
-from jaxtopics.algorithms.admixture import Admixture, alpha_by_row
+from jaxtopics.algorithms.admixture import Admixture
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
-from jaxtopics.algorithms.crossfit import FINISH, SETTLE, Common, CrossFittedEM
-from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
-from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
+from jaxtopics.algorithms.crossfit import Common, CrossFittedEM
+from jaxtopics.algorithms.sweep import Statistics, Visit, map_blocks, sweep
+from jaxtopics.data.blocks import Blocks, Packed, Shard
+from jaxtopics.data.streams import Part
 from jaxtopics.kernels.leave_out import fold_in
-from jaxtopics.kernels.rows import TINY, sum_first
-from jaxtopics.types import Key, Tree, pytree, static
+from jaxtopics.kernels.rows import TINY, gather
+from jaxtopics.types import Key, Scalar, Tree, pytree, static
 
-STREAM = 2  # the phase after the two on the sample
+SAMPLE, EXPLORE, SETTLE, FINISH = range(4)
+MOST_EXPLORING, SETTLING = 40, 3  # rounds
+FRESH_STEPS = 6  # updates that infer a document from nothing, before those of an ordinary visit
+
+Shared = tuple[CrossFittedEM, Common, Float[Array, "V K"], Packed]
 
 
 class Streamed(NamedTuple):
-    """The `data` of these algorithms."""
+    """The `data` of these algorithms. The runner reads the parts that they name."""
 
-    whole: Packed  # each of its folds is one part, which the runner may have to read
+    whole: Packed  # its totals
     documents: tuple[int, ...]  # in each part
     sample: Packed | None = None  # in memory
 
 
 class State(NamedTuple):
-    common: Common
-    by_fold: tuple[Float[Array, "V K"], ...]
-    gathered: Statistics  # of the parts read so far of the current fold
-    steps: Any  # counted on the host
+    inner: crossfit.State  # its `locals` are the sample's, until the surplus is joined
+    phase: Any  # this and the rest are counted on the host
+    steps: Any  # in this phase
+    rounds: Any
 
 
 @pytree
 class StreamedCrossFit(Algorithm):
-    """Explore and settle on a sample, then replace each fold's counts with those of an eighth of the stream.
+    """Explore on a sample and then in rounds, join the surplus, settle in rounds, and finish with one whole pass.
+
+    A round replaces each fold's counts with those of the next part of the stream. Topics that fit only the
+    noise of a sample do not survive new documents, and those too faint for it come out.
 
     Attributes:
-        passes: Over the whole corpus. The last one finishes.
-        fresh_steps: Updates that infer a document from nothing, before those of an ordinary visit.
+        num_parts: A multiple of the number of folds. Part i always goes to fold i modulo that number.
+        parts_in_step: How many a step of the last pass reads, once each fold has had one.
     """
 
     inner: CrossFittedEM
     num_parts: int = static()
-    passes: int = static(default=2)
-    fresh_steps: int = static(default=6)
+    parts_in_step: int = static()
 
     objective = CrossFittedEM.objective
-    tolerance = CrossFittedEM.tolerance
-
-    @property
-    def progress_tolerance(self) -> float:  # type: ignore[override]
-        return self.inner.progress_tolerance
+    tolerance = 1e-3  # each round has other documents, so the objective is noisy
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return *self.inner.phases[:STREAM], Phase(self.passes * self.num_parts)
+        rest = -(-(self.num_parts - self.inner.num_folds) // self.parts_in_step)
+        return self.inner.phases[0], Phase(MOST_EXPLORING, converges=True), Phase(SETTLING), Phase(1 + rest)
 
     def schedule(self, max_steps: int | None = None) -> tuple[Phase, ...]:
-        """`max_steps` counts passes, over the sample or the stream. The stream always has all of its own."""
+        """The last pass is always whole, and counts as one of `max_steps`."""
         if max_steps is None:
             return self.phases
-        left = max(max_steps - self.passes, 0)
-        explore, settle, stream = self.phases
-        first = min(explore.steps, left // 2)
-        return Phase(first), settle._replace(steps=left - first), stream
+        sample, explore, settle, finish = self.phases
+        last = min(settle.steps, max_steps // 4)
+        first = min(sample.steps, (max_steps - last) // 2)
+        return Phase(first), explore._replace(steps=max_steps - first - last - 1), Phase(last), finish
 
     def init(  # type: ignore[override]
         self, key: Key, data: Streamed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
-    ) -> crossfit.State:
+    ) -> State:
         assert data.sample is not None
-        return self.inner.init(key, data.sample, topics, run=run)
-
-    def advance(self, phase: int, state: Any, data: Streamed, *, run: Runner = IN_PLACE) -> Any:  # type: ignore[override]
-        assert data.sample is not None
-        if phase < STREAM:
-            return self.inner.advance(phase, state, data.sample, run=run)
         return State(
-            state.common,
-            state.by_fold,
-            run.call(_nothing, self.inner, state.common, data.sample.totals),
-            np.int64(0),
+            self.inner.init(key, data.sample, topics, run=run), np.int64(SAMPLE), np.int64(0), np.int64(0)
         )
 
-    def step(self, key: Key, state: Any, data: Streamed, *, run: Runner = IN_PLACE) -> tuple[Any, Info]:  # type: ignore[override]
+    def step(self, key: Key, state: State, data: Streamed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:  # type: ignore[override]
         assert data.sample is not None
-        if not isinstance(state, State):
-            return self.inner.step(key, state, data.sample, run=run)
-        common, by_fold, gathered, steps = state
-        if steps == 0 and hasattr(run, "agree"):  # each host fitted the sample for itself
-            common, by_fold = run.agree((common, by_fold))
-        done, part = divmod(int(steps), self.num_parts)
-        fold, following = (index * len(by_fold) // self.num_parts for index in (part, part + 1))
-        common = common._replace(phase=np.int32(FINISH if done == self.passes - 1 else SETTLE))
-        table = run.call(_table, self.inner, common, by_fold[fold], data.whole.totals)
-        # The sample's size sets how many blocks α is learned from.
-        shared = self.inner, self.fresh_steps, common, table, data.sample.totals
-        [(statistics, _)] = run.map(expect_afresh, [Job(shared, data.whole.folds[part])])
-        gathered, info = run.call(_gather, gathered, statistics)
-        if following != fold:
-            common = run.call(_replace_fold, self.inner, common, by_fold[fold], gathered)
-            by_fold = (*by_fold[:fold], gathered.by_word, *by_fold[fold + 1 :])
-            gathered = run.call(_nothing, self.inner, common, data.sample.totals)
-        return State(common, by_fold, gathered, np.int64(steps + 1)), info
+        inner, phase, steps, rounds = state
+        num_folds = len(inner.by_fold)
+        if phase == SAMPLE:
+            inner, info = self.inner.step(key, inner, data.sample, run=run)
+        elif phase == FINISH and steps > 0:
+            first = num_folds + int(steps - 1) * self.parts_in_step
+            part = Part(first, min(first + self.parts_in_step, self.num_parts))
+            common, sums = self._read(inner.common, None, part, data, run)[::2]
+            inner, info = inner._replace(common=common), run.call(_report, [sums])
+        else:
+            first = 0 if phase == FINISH else int(rounds) * num_folds % self.num_parts
+            common, by_fold, by_part = inner.common, list(inner.by_fold), []
+            if rounds == 0:  # each host has fitted the sample for itself
+                common, by_fold = run.agree((common, by_fold))  # type: ignore[attr-defined]
+            for fold, part in enumerate(range(first, first + num_folds)):
+                common, by_fold[fold], sums = self._read(
+                    common, by_fold[fold], Part(part, part + 1), data, run
+                )
+                by_part.append(sums)
+            inner, info = inner._replace(common=common, by_fold=tuple(by_fold)), run.call(_report, by_part)
+            rounds = rounds + 1
+        return State(inner, phase, steps + 1, rounds), info
+
+    def advance(self, phase: int, state: State, data: Streamed, *, run: Runner = IN_PLACE) -> State:  # type: ignore[override]
+        assert data.sample is not None
+        inner = state.inner
+        if phase == SETTLE:
+            sample = data.sample
+            if state.rounds and self.inner.width > self.inner.priors.num_topics:
+                # Joining compares the topics' documents, and the sample's counts are from before the rounds.
+                sample = Packed(sample.folds[:2], sample.word_counts, sample.num_documents)
+                shared = self._shared(inner.common, None, data, run)
+                fresh = run.map(_infer_afresh, [Job(shared, fold) for fold in sample.folds])
+                inner = inner._replace(locals=tuple(local for _, local in fresh))
+            inner = self.inner.advance(crossfit.SETTLE, inner, sample, run=run)._replace(locals=())
+        elif phase == FINISH:
+            inner = self.inner.advance(crossfit.FINISH, inner, data.sample, run=run)
+        return State(inner, np.int64(phase), np.int64(0), state.rounds)
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
-        return run.call(CrossFittedEM.conclude, self.inner, state.common)
+        return self.inner.result(state.inner, run=run)
+
+    def _read(
+        self, common: Common, old: Array | None, part: Part, data: Streamed, run: Runner
+    ) -> tuple[Common, Float[Array, "V K"], tuple[Scalar, Scalar]]:
+        """Put a part's counts in place of `old`. With None they are added: documents not yet counted need no fold."""
+        [(new, _)] = run.map(expect_afresh, [Job(self._shared(common, old, data, run), part)])
+        total, alpha, eta, steps = run.call(_replace, self.inner, common, old, new)
+        common = common._replace(total=total, alpha=alpha, eta=eta, steps=steps)
+        return common, new.by_word, (new.objective, new.totals.tokens)
+
+    def _shared(self, common: Common, own: Array | None, data: Streamed, run: Runner) -> Shared:
+        assert data.sample is not None  # whose size sets how many blocks α is learned from
+        table = run.call(_table, self.inner, common, own, data.whole)
+        return self.inner, common, table, data.sample.totals
 
 
 @pytree
@@ -137,7 +165,7 @@ class StreamedOnline(Algorithm):
     def init(  # type: ignore[override]
         self, key: Key, data: Streamed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
     ) -> online.State:
-        return self.inner.init(key, data.whole.totals, topics, run=run)
+        return self.inner.init(key, data.whole, topics, run=run)
 
     def step(  # type: ignore[override]
         self, key: Key, state: online.State, data: Streamed, *, run: Runner = IN_PLACE
@@ -145,45 +173,49 @@ class StreamedOnline(Algorithm):
         part, whole = int(state.count) % self.num_parts, data.whole
         size = np.asarray(data.documents[part], whole.word_counts.dtype)
         # The part's expected word counts, which only scale the objective.
-        batch = Packed((whole.folds[part],), whole.word_counts * (size / whole.num_documents), size)  # type: ignore[arg-type]
+        batch = Packed((Part(part, part + 1),), whole.word_counts * (size / whole.num_documents), size)  # type: ignore[arg-type]
         return self.inner.update(state, batch, whole.num_documents, run=run)
 
     def result(self, state: online.State, *, run: Runner = IN_PLACE) -> Tree:
         return self.inner.result(state, run=run)
 
 
-def expect_afresh(
-    shared: tuple[CrossFittedEM, Any, Common, Float[Array, "V K"], Packed], shard: Shard, _: None
-) -> tuple[Statistics, None]:
-    inner, steps, common, table, sample = shared
-    return sweep(partial(_visit_afresh, inner, steps, common, sample), table, shard, None)[0], None
+def expect_afresh(shared: Shared, shard: Shard, _: None) -> tuple[Statistics, None]:
+    inner, common, table, sample = shared
+
+    def visit(rows: Array, block: Blocks, _: None) -> Visit:
+        return inner.visit(common, sample, rows, block, _from_nothing(shared, rows, block))._replace(
+            local=None
+        )
+
+    return sweep(visit, table, shard, None)[0], None
 
 
-def _visit_afresh(
-    inner: CrossFittedEM, steps: Any, common: Common, sample: Packed, rows: Array, block: Blocks, _: None
-) -> Visit:
-    start = fold_in(rows, block.counts, alpha_by_row(common.alpha, block.documents), block.documents, steps)
-    return inner.visit(common, sample, rows, block, start)._replace(local=None)
+def _infer_afresh(shared: Shared, shard: Shard, _: None) -> tuple[None, crossfit.Local]:
+    def infer(block: Blocks, _: None) -> Array:
+        return _from_nothing(shared, gather(shared[2], block.words), block)
+
+    return None, tuple(map(partial(map_blocks, infer), shard))
 
 
-def _table(inner: CrossFittedEM, common: Common, own: Array, whole: Packed) -> Float[Array, "V K"]:
-    """No momentum: counts that grow as the sample gives way to the stream show no direction."""
-    table = inner.smoothed(common._replace(boost=jnp.ones_like(common.boost)), own, whole)
-    return table * (1 / sum_first(table))[None, :]
+def _from_nothing(shared: Shared, rows: Float[Array, "R S K"], block: Blocks) -> Float[Array, "R K"]:
+    inner, common, _, _ = shared
+    return fold_in(rows, block.counts, inner.prior(common, block.documents), block.documents, FRESH_STEPS)
 
 
-def _nothing(inner: CrossFittedEM, common: Common, sample: Packed) -> Statistics:
-    ids = jnp.zeros((1, 1, 1), jnp.int32)
-    shard = (Tier(Blocks(ids, ids.astype(common.total.dtype), ids[0])),)
-    shapes, _ = jax.eval_shape(expect_afresh, (inner, 0, common, common.total, sample), shard, None)
-    return jax.tree.map(lambda each: jnp.zeros(each.shape, each.dtype), shapes)
+def _table(inner: CrossFittedEM, common: Common, own: Array | None, whole: Packed) -> Float[Array, "V K"]:
+    """No momentum: between counts of different documents it would only magnify the noise."""
+    still = common._replace(boost=jnp.ones_like(common.boost))
+    return inner.likelihoods(still, jnp.zeros_like(common.total) if own is None else own, whole)
 
 
-def _gather(gathered: Statistics, new: Statistics) -> tuple[Statistics, Info]:
-    return add([gathered, new]), Info(new.objective / (new.totals.tokens + TINY))
-
-
-def _replace_fold(inner: CrossFittedEM, common: Common, old: Array, new: Statistics) -> Common:
-    total = common.total + (new.by_word - old)
+def _replace(inner: CrossFittedEM, common: Common, old: Array | None, new: Statistics) -> tuple[Array, ...]:
+    total = common.total + (new.by_word if old is None else new.by_word - old)
     _, alpha, eta, steps, _ = inner.end_pass(common, total, [(new.objective, new.totals)])
-    return common._replace(total=total, alpha=alpha, eta=eta, steps=steps)
+    # New documents look mixed while the topics are vague, and a larger α would keep them vague.
+    return total, jnp.where(common.phase == crossfit.EXPLORE, common.alpha, alpha), eta, steps
+
+
+def _report(sums: list[tuple[Scalar, Scalar]]) -> Info:
+    objective, tokens = add(sums)
+    return Info(objective / (tokens + TINY))

@@ -29,16 +29,16 @@ from jaxtopics.data.streams import CHUNK_ENTRIES, Part, Stream
 from jaxtopics.fitting import devices as hardware
 from jaxtopics.fitting.backend import Backend, device_memory, host_memory
 from jaxtopics.fitting.devices import Size
-from jaxtopics.models.base import Model, check_count
+from jaxtopics.models.base import Model
 from jaxtopics.types import InputError, Tree
 
-STREAM_OPTIONS = ("passes", "fresh_steps")
 SMALL_FIT = 1 << 30  # bytes. A prepared corpus that needs no more is loaded.
 FILE_SHARE = (
     1 / 32
 )  # of the memory. A larger file is prepared, since counting it whole takes many times its size.
 SAMPLE_SHARE = 1 / 8  # of the memory, at most
-CPU_PART_ENTRIES, PART_ENTRIES = 1 << 24, 1 << 28  # for each device in a step: seconds of work
+CPU_STEP_ENTRIES, STEP_ENTRIES = 1 << 24, 1 << 28  # for each device in a step: seconds of work
+ROUND_SAMPLES = 4  # a round of the default method reads this many times its sample
 ONLINE_UPDATES = 500  # that a streamed online fit aims for
 
 
@@ -69,8 +69,7 @@ class Request:
     topic_shards: int | None
 
     def algorithm(self, model: Model) -> Algorithm:
-        options = {name: value for name, value in self.options.items() if name not in STREAM_OPTIONS}
-        return model.algorithm(self.method, **options)
+        return model.algorithm(self.method, **self.options)
 
     def why_not_streamed(self) -> str | None:
         name = type(self.model).__name__
@@ -115,14 +114,12 @@ class StreamPlan(Plan):
         from jaxtopics.fitting.streaming import Streaming
 
         totals = self.backend.put(self.stream.totals)
-        data: Tree = Packed(
-            tuple(map(Part, range(len(self.stream)))), totals.word_counts, totals.num_documents
-        )
+        data: Tree = Packed((Part(0, 1),), totals.word_counts, totals.num_documents)
         if isinstance(self.algorithm, StreamedCrossFit):
             sample = place(self.algorithm.inner, self.corpus, layout, self.backend)
-            data = Streamed(data, tuple(self.stream.documents), sample)
+            data = Streamed(totals, tuple(self.stream.documents), sample)
         elif isinstance(self.algorithm, StreamedOnline):
-            data = Streamed(data, tuple(self.stream.documents))
+            data = Streamed(totals, tuple(self.stream.documents))
         # A part is one job, which all the threads share.
         pieces = self.backend.layout(self.stream.part_entries, self.model.num_topics)
         return data, Streaming(self.backend, self.stream, pieces, self.num_hosts)
@@ -181,17 +178,14 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     algorithm = given.adapt(sample, request.has_topics)
     backend = _backend(request, devices, _size(source, algorithm), bound.num_topics)
     layout = _layout(backend, sample, algorithm)
-    options = {name: request.options[name] for name in STREAM_OPTIONS if name in request.options}
-    for name, value in options.items():
-        check_count(name, value)
-    stream = Stream(source, _num_parts(request, source, given), jax.process_index() % num_hosts, num_hosts)
+    num_parts = _num_parts(request, source, given, len(sample))
+    stream = Stream(source, num_parts, jax.process_index() % num_hosts, num_hosts)
     if isinstance(algorithm, CrossFittedEM):
-        algorithm = StreamedCrossFit(algorithm, len(stream), **options)
+        most = (CPU_STEP_ENTRIES if backend.on_cpu else STEP_ENTRIES) * len(devices)
+        algorithm = StreamedCrossFit(algorithm, num_parts, -(-most // max(stream.part_entries, 1)))
     elif isinstance(algorithm, Online):
         filled = int(np.count_nonzero(stream.documents))  # any empty parts come last
-        algorithm = StreamedOnline(
-            algorithm, filled, options.get("passes", min(-(-ONLINE_UPDATES // filled), 50))
-        )
+        algorithm = StreamedOnline(algorithm, filled, min(-(-ONLINE_UPDATES // filled), 50))
     return StreamPlan(bound, algorithm, sample, backend, layout, stream, num_hosts)
 
 
@@ -206,7 +200,7 @@ def _sample_size(source: ShardedCorpus, algorithm: Algorithm, devices: list[Any]
     return max(math.ceil(share * len(source)), 1000)
 
 
-def _num_parts(request: Request, source: ShardedCorpus, algorithm: Algorithm) -> int:
+def _num_parts(request: Request, source: ShardedCorpus, algorithm: Algorithm, sample: int) -> int:
     if isinstance(algorithm, Online):
         asked = algorithm.num_batches or -(-len(source) // algorithm.batch_size)
         if {"batch_size", "num_batches"} & request.options.keys():
@@ -214,8 +208,7 @@ def _num_parts(request: Request, source: ShardedCorpus, algorithm: Algorithm) ->
         return min(asked, max(ONLINE_UPDATES, source.num_entries // (CHUNK_ENTRIES * len(request.devices))))
     if not isinstance(algorithm, CrossFittedEM):
         return 1
-    most = (CPU_PART_ENTRIES if request.devices[0].platform == "cpu" else PART_ENTRIES) * len(request.devices)
-    return algorithm.num_folds * -(-source.num_entries // (algorithm.num_folds * most))
+    return algorithm.num_folds * max(round(len(source) / (ROUND_SAMPLES * sample)), 1)
 
 
 def _backend(request: Request, devices: list[Any], size: Size, num_topics: int) -> Backend:

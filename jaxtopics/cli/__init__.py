@@ -26,6 +26,9 @@ COMMANDS = (
     "select",
     "report",
     "sample",
+    "prepare",
+    "update",
+    "devices",
 )
 
 

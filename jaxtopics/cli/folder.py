@@ -14,14 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from jaxtopics.api.fitted import Fitted, load
+from jaxtopics.cli.batches import document_sheets
 from jaxtopics.cli.options import add_json, add_overwrite, given
 from jaxtopics.cli.reading import READING
 from jaxtopics.cli.terminal import finite
 from jaxtopics.data.documents import Documents, read_documents
+from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
 from jaxtopics.report.findings import groups_of, times_of
 from jaxtopics.report.prevalence import PERIODS
-from jaxtopics.report.sheets import WRITERS, Sheet, check_format, is_formula
+from jaxtopics.report.sheets import WRITERS, Sheet, check_format, is_formula, save_sheets
 from jaxtopics.storage import atomic_path
 from jaxtopics.types import InputError
 
@@ -65,7 +67,7 @@ def _named(text: str) -> tuple[int, str]:
 def report_options(arguments: argparse.Namespace, documents: Documents) -> dict[str, Any]:
     """Keywords for `Report`. Their errors come now, and not after a long fit."""
     for format in arguments.format or ():
-        check_format(format, len(documents))
+        check_format(format, len(as_prepared(arguments.file) or documents))
     if arguments.figures:
         import_module("jaxtopics.plot")
     name = "standard input" if arguments.file == "-" else Path(os.path.abspath(arguments.file)).name
@@ -162,7 +164,14 @@ class Folder:
 
     def write_report(self, report: Report) -> None:
         report.save(self.new(PAGE))
-        self.write_sheets(report.sheets())
+        sheets = report.sheets()
+        if (
+            as_prepared(self.arguments.file) is not None
+        ):  # the report has a sample, but every document gets its row
+            del sheets["documents"]
+            for name in self._files(["documents"]):
+                save_sheets(self.new(name), document_sheets(report.fitted, self.arguments))
+        self.write_sheets(sheets)
         if format := self.arguments.figures:
             plot = import_module("jaxtopics.plot")
             extra = [name for name in ("over_time", "by_group") if getattr(report, name) is not None]

@@ -38,6 +38,14 @@ def add_json(parser: Any, what: str = "print JSON for a script") -> None:
     parser.add_argument("--json", action="store_true", help=what)
 
 
+def add_checkpoint(parser: Any) -> None:
+    parser.add_argument(
+        "--checkpoint",
+        metavar="FILE",
+        help="keep the fit's position here each minute; if it exists, go on from it",
+    )
+
+
 def add_seed(parser: Any) -> None:
     parser.add_argument(
         "--seed",

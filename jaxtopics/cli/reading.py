@@ -17,9 +17,11 @@ from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.documents import Documents, iter_documents, read_documents
 from jaxtopics.data.readers.formats import FORMATS
 from jaxtopics.data.readers.source import Source
+from jaxtopics.data.shards import PreparedCorpus, as_prepared
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.types import InputError
 
+SAMPLE_DOCUMENTS = 50_000  # of a prepared corpus, for whatever needs its documents in memory
 READING = ("text", "id", "input_format", "encoding", "sheet", "header_row", "vocabulary")
 _TOKENIZER = ("language", "stem", "strip_accents", "min_length", "keep_numbers", "keep_mentions")
 _LIMITS = ("min_documents", "max_share", "max_words")
@@ -30,7 +32,7 @@ def add_reading(parser: argparse.ArgumentParser, **file: Any) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a table, a text file, a folder, a file of counts, or - for standard input",
+        help="a table, a text file, a folder, a file of counts, a prepared corpus, or - for standard input",
         **file,
     )
     add = parser.add_argument_group("reading the file").add_argument
@@ -68,12 +70,31 @@ def _codes(text: str) -> Any:
     return text if text == "auto" else text.lower().replace(",", " ").split() or "auto"
 
 
-def _reader_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def reader_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name.removeprefix("input_"): value for name, value in given(arguments, *READING).items()}
 
 
+def prepared_corpus(arguments: argparse.Namespace) -> PreparedCorpus | None:
+    if (corpus := as_prepared(arguments.file)) is not None:
+        for name in given(arguments, *READING):
+            raise InputError(
+                f"--{name.replace('_', '-')} is for reading files, but {arguments.file} is already prepared."
+            )
+    return corpus
+
+
+def _sample(corpus: PreparedCorpus) -> Documents:
+    if len(corpus) > SAMPLE_DOCUMENTS:
+        tell(
+            f"Note: Reports and measures use a sample, {SAMPLE_DOCUMENTS:,} of the {len(corpus):,} documents."
+        )
+    return corpus.sample_documents(SAMPLE_DOCUMENTS)
+
+
 def read(arguments: argparse.Namespace) -> Documents:
-    documents = read_documents(arguments.file, **_reader_options(arguments))
+    if (corpus := prepared_corpus(arguments)) is not None:
+        return _sample(corpus)
+    documents = read_documents(arguments.file, **reader_options(arguments))
     _tell_notes(documents)
     return documents
 
@@ -82,7 +103,9 @@ def read_for(
     fitted: Fitted, arguments: argparse.Namespace, batch_size: int | None = None
 ) -> Iterator[Documents]:
     """New documents, from the columns that the model was fitted on if the file has them."""
-    options: dict[str, Any] = _reader_options(arguments) | {"num_words": fitted.num_words}
+    if (corpus := prepared_corpus(arguments)) is not None:
+        return iter([_sample(corpus)]) if batch_size is None else corpus.batches(batch_size)
+    options: dict[str, Any] = reader_options(arguments) | {"num_words": fitted.num_words}
     piped = sys.stdin.buffer.read() if arguments.file == "-" else None
 
     def start(**columns: Any) -> Iterator[Documents]:
@@ -130,6 +153,12 @@ def count(documents: Documents, arguments: argparse.Namespace, *, keep_order: bo
     if isinstance(documents.content, Corpus):
         return as_corpus(documents.content, keep_order=keep_order)
     return Corpus.from_tokens(documents.content, keep_order=keep_order, **limits)
+
+
+def counting_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were typed, as keywords of `prepare`."""
+    typed = given(arguments, *_TOKENIZER, "stop_words", "extra_stop_words")
+    return given(arguments, *_LIMITS) | ({"tokenizer": _tokenizer(arguments)} if typed else {})
 
 
 def _tokenizer(arguments: argparse.Namespace) -> Tokenizer:

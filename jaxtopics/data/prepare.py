@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import chain, count, islice
+from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.data.vocabulary import GrowingIndex, as_vocabulary, choose_words
 from jaxtopics.types import InputError
 
+MAX_WORDS = 100_000
 READ_ROWS = 1000
 BATCH_SIZE = 1 << 24  # in characters
 DOCUMENT_SIZE, TOKEN_SIZE = 100, 30  # what each costs in memory, as characters
@@ -58,7 +59,7 @@ def prepare(
     tokenizer: Tokenizer | Splitter | None = None,
     min_documents: int | None = None,
     max_share: float | None = None,
-    max_words: int | None = 100_000,
+    max_words: int | None = MAX_WORDS,
     phrases: bool = False,
     num_workers: int | None = None,
     overwrite: bool = False,
@@ -90,7 +91,12 @@ def prepare(
         content, manifest = first[0].content, Manifest(id_column=first[0].id_column)
         workers = 1 if len(first) == 1 or isinstance(content, Corpus) else num_workers or _cores()
         batches = chain(_drain(first), batches)
-        if isinstance(content, Corpus):
+        is_counts = isinstance(content, Corpus)
+        if (is_counts or _is_tokens(content)) and (tokenizer is not None or phrases):
+            raise InputError("A tokeniser and phrases are for texts, but the sources hold counts or tokens.")
+        if is_counts and (min_documents, max_share, max_words) != (None, None, MAX_WORDS):
+            raise InputError("Limits on words are for texts and tokens. Counts keep their columns.")
+        if is_counts:
             _copy_counts(batches, folder, manifest, on_batch)
         else:
             if not _is_tokens(content):
@@ -201,8 +207,8 @@ def _parts(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch]:
                 for note in set(part.notes) - told:
                     warnings.warn(note, stacklevel=2)
                 told.update(part.notes)
-                own_ids = (
-                    part.id_column is not None or (part.ids[0] != "1" and isinstance(part.content, Corpus))
+                own_ids = part.id_column is not None or (
+                    part.ids[0] != "1" and isinstance(part.content, Corpus)
                 )
                 batch = _Batch(part.content, part.ids if own_ids else None, part.id_column)
             elif sparse.issparse(part) or (isinstance(part, np.ndarray) and part.ndim == 2):
@@ -261,7 +267,7 @@ def _copy_counts(
             )
         offsets = corpus.counts.indptr
         cuts = np.unique([0, *offsets.searchsorted(np.arange(0, offsets[-1], SHARD_ENTRIES)), len(corpus)])
-        for first, end in zip(cuts, cuts[1:], strict=False):
+        for first, end in pairwise(cuts):
             counts = corpus.counts if len(cuts) == 2 else corpus.counts[first:end]
             shard = write_shard(shard_path(folder, len(manifest.shards)), counts, ids and ids[first:end])
             manifest.add(shard, count_words(counts))

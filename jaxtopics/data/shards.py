@@ -92,15 +92,16 @@ class ShardedCorpus:
 
     def sample(self, num_documents: int) -> Corpus:
         """So many documents, drawn evenly from the whole corpus. They are the same at every call."""
+        return self.join([self.rows(shard).take(rows) for shard, rows in self._sampled(num_documents)])
+
+    def _sampled(self, num_documents: int) -> list[tuple[int, Int[np.ndarray, " R"]]]:
         size = min(num_documents, len(self))
         chosen = np.sort(np.random.default_rng(0).choice(len(self), size, replace=False, shuffle=False))
         ends = self.shard_documents.cumsum()
         by_shard = zip(
             np.split(chosen, chosen.searchsorted(ends[:-1])), ends - self.shard_documents, strict=True
         )
-        return self.join(
-            [self.rows(i).take(rows - first) for i, (rows, first) in enumerate(by_shard) if len(rows)]
-        )
+        return [(shard, rows - first) for shard, (rows, first) in enumerate(by_shard) if len(rows)]
 
     def load(self) -> Corpus:
         """All the documents, in memory."""
@@ -157,6 +158,7 @@ class PreparedCorpus(ShardedCorpus):
         self.digest = digest_of(np.array([shard.digest for shard in self.shards]))
         self._stored_words = self.vocabulary
         self._stored_width = self.num_words
+        self._checked: set[int] = set()
 
     def __repr__(self) -> str:
         sizes = f"{len(self):,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens"
@@ -183,16 +185,37 @@ class PreparedCorpus(ShardedCorpus):
 
     def batches(self, size: int) -> Iterator[Documents]:
         """The documents with their ids, in order, at most so many at a time."""
-        done = 0
         for shard, entry in enumerate(self.shards):
-            rows, ids = self._open(shard)
-            names = json.loads(ids.tobytes()) or list(map(str, range(done + 1, done + entry.documents + 1)))
+            rows, names = self.rows(shard), self._ids(shard)
             for first in range(0, entry.documents, size):
                 end = min(first + size, entry.documents)
                 yield Documents(
-                    self.join([rows.between(first, end)]), names[first:end], id_column=self.id_column
+                    self.join([rows.between(first, end)]),
+                    list(map(str, names[first:end])),
+                    id_column=self.id_column,
                 )
-            done += entry.documents
+
+    def sample_documents(self, num_documents: int) -> Documents:
+        """`sample`, with the ids."""
+        ids = [
+            names[row]
+            for shard, rows in self._sampled(num_documents)
+            for names in [self._ids(shard)]
+            for row in rows
+        ]
+        return Documents(self.sample(num_documents), list(map(str, ids)), id_column=self.id_column)
+
+    def _ids(self, shard: int) -> Sequence[Any]:
+        """The stored ones, or else the row numbers from 1."""
+        first = 1 + int(self.shard_documents[:shard].sum())
+        try:
+            return json.loads(self._open(shard)[1].tobytes()) or range(
+                first, first + self.shards[shard].documents
+            )
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise InputError(
+                f"{shard_path(self.path, shard)} is damaged. Prepare the corpus again."
+            ) from None
 
     def _open(self, shard: int) -> tuple[Rows, np.ndarray]:
         """Mapped anew at each read, so that the pages leave this process when the rows do."""
@@ -208,8 +231,12 @@ class PreparedCorpus(ShardedCorpus):
             size = np.dtype(kind).itemsize * length
             arrays.append(rest[:size].view(kind))
             rest = rest[size:]
-        if arrays[0][0] != 0 or arrays[0][-1] != entry.entries or (arrays[0][1:] < arrays[0][:-1]).any():
+        offsets = arrays[0]
+        if shard not in self._checked and (
+            offsets[0] or offsets[-1] != entry.entries or (offsets[1:] < offsets[:-1]).any()
+        ):
             raise InputError(f"{path} is damaged. Copy or prepare the corpus again.")
+        self._checked.add(shard)
         return Rows(*arrays), rest
 
 

@@ -18,15 +18,16 @@ from jaxtopics.types import float_type
 T = TypeVar("T")
 
 CHUNK_ENTRIES = 1 << 20  # that one thread packs at a time
-SPANS_IN_CHUNK = 16  # so that a chunk, however small, comes from several places in the corpus
+SPANS_IN_CHUNK = 32  # so that a chunk, however small, comes from several places in the corpus
 PIECE_SLOTS = 1 << 20  # in one call on a CPU, which bounds the wait after Ctrl-C
 LAUNCHES_IN_PIECE = 4  # on an accelerator
 
 
 class Part(NamedTuple):
-    """Stands where a fold would. The streaming runner reads it."""
+    """A range of a stream's parts. It stands where a fold would, and the streaming runner reads it."""
 
-    number: int
+    first: int
+    end: int
 
 
 class Stream:
@@ -42,7 +43,7 @@ class Stream:
         spans = spans[np.random.default_rng(0).permutation(len(spans))]
         # With few shards, whole ones cannot be shared out evenly.
         owners = spans[:, 0] if len(corpus.shard_documents) >= 8 * num_hosts else np.arange(len(spans))
-        parts = np.array_split(np.arange(len(spans)), min(num_parts, len(spans)))
+        parts = np.array_split(np.arange(len(spans)), num_parts)
         self.documents = [int((spans[part, 2] - spans[part, 1]).sum()) for part in parts]
         self.spans = [spans[part[owners[part] % num_hosts == host]] for part in parts]
         self.part_entries //= num_hosts
@@ -55,8 +56,13 @@ class Stream:
         word_counts = self.corpus.word_counts.astype(float_type())
         return Packed((), word_counts, float_type().type(len(self.corpus)))  # type: ignore[arg-type]
 
-    def chunks(self, part: int) -> list[Int[np.ndarray, "spans 3"]]:
-        spans = self.spans[part]
+    def following(self, part: Part) -> Part:
+        """What is likely to be read next: as many parts again, or the first ones."""
+        first = part.end % len(self)
+        return Part(first, min(first + part.end - part.first, len(self)))
+
+    def chunks(self, part: Part) -> list[Int[np.ndarray, "spans 3"]]:
+        spans = np.concatenate(self.spans[part.first : part.end])
         return np.array_split(spans, max(round(len(spans) / SPANS_IN_CHUNK), 1))
 
     def read(self, spans: Int[np.ndarray, "spans 3"]) -> list[Blocks]:
@@ -68,49 +74,49 @@ class Stream:
         tiers = pack(self.corpus.join(parts).counts).folds[0][0]
         return [Blocks(*(values[: tier.used] for values in tier.blocks)) for tier in tiers]
 
-    def pieces(self, chunks: Iterable[list[Blocks]], layout: Layout) -> Iterator[Fold]:
+    def pieces(self, part: Part, chunks: Iterable[list[Blocks]], layout: Layout) -> Iterator[Fold]:
         """Folds of one tier, whose shape depends on that of its blocks alone, so that few programs are compiled."""
+        entries = self.part_entries * (part.end - part.first)
         waiting: dict[tuple[int, ...], list[Blocks]] = {}
         for blocks in (blocks for chunk in chunks for blocks in chunk):
             queue = waiting.setdefault(shape := blocks.words.shape[1:], [])
             queue.append(blocks)
-            full = layout.num_shards * self._capacity(shape, layout)[0]
+            full = layout.num_shards * _piece_size(shape, layout, entries)[0]
             if sum(len(each.words) for each in queue) >= full:
                 joined = _concatenate(queue)
                 end = len(joined.words) // full * full
                 queue[:] = [Blocks(*(values[end:].copy() for values in joined))]
                 for first in range(0, end, full):
-                    yield self._deal(Blocks(*(values[first : first + full] for values in joined)), layout)
+                    yield _deal(Blocks(*(values[first : first + full] for values in joined)), layout, entries)
         if not waiting:  # a host with no share of this part still adds its zeros
             ids = np.zeros((0, 2, 8), np.int32)
-            yield self._deal(Blocks(ids, ids.astype(float_type()), ids[..., 0]), layout)  # type: ignore[arg-type]
+            yield _deal(Blocks(ids, ids.astype(float_type()), ids[..., 0]), layout, entries)  # type: ignore[arg-type]
         for queue in waiting.values():
             if len((joined := _concatenate(queue)).words):
-                yield self._deal(joined, layout)
-
-    def _capacity(self, shape: tuple[int, ...], layout: Layout) -> tuple[int, int]:
-        return piece_size(shape[0] * shape[1], layout, self.part_entries)
-
-    def _deal(self, blocks: Blocks, layout: Layout) -> Fold:
-        size, launch = self._capacity(blocks.words.shape[1:], layout)
-
-        def padded(values: np.ndarray, fill: int) -> Any:
-            room = np.zeros((size, *values.shape[1:]), values.dtype)
-            room[: len(values)] = values
-            if fill:
-                room[len(values) :] = fill
-            return room
-
-        shares = zip(*(np.array_split(values, layout.num_shards) for values in blocks), strict=True)
-        return tuple(
-            (Tier(Blocks(*map(padded, share, (0, 0, PADDING))), np.int32(len(share[0])), launch),)  # type: ignore[arg-type]
-            for share in shares
-        )
+                yield _deal(joined, layout, entries)
 
 
-def piece_size(block_slots: int, layout: Layout, part_entries: int) -> tuple[int, int]:
+def _deal(blocks: Blocks, layout: Layout, entries: int) -> Fold:
+    size, launch = _piece_size(blocks.words.shape[1:], layout, entries)
+
+    def padded(values: np.ndarray, fill: int) -> Any:
+        room = np.zeros((size, *values.shape[1:]), values.dtype)
+        room[: len(values)] = values
+        if fill:
+            room[len(values) :] = fill
+        return room
+
+    shares = zip(*(np.array_split(values, layout.num_shards) for values in blocks), strict=True)
+    return tuple(
+        (Tier(Blocks(*map(padded, share, (0, 0, PADDING))), np.int32(len(share[0])), launch),)  # type: ignore[arg-type]
+        for share in shares
+    )
+
+
+def _piece_size(shape: tuple[int, ...], layout: Layout, entries: int) -> tuple[int, int]:
     """The blocks in one shard of a piece, and in one launch."""
-    enough = -(-round_up(2 * part_entries // layout.num_shards + 1) // block_slots)
+    block_slots = shape[0] * shape[1]
+    enough = -(-round_up(2 * entries // layout.num_shards + 1) // block_slots)
     if not layout.launch_slots:
         return min(enough, max(PIECE_SLOTS // block_slots, 1)), 1
     launch = max(min(layout.launch_slots // block_slots, enough), 2)

@@ -22,7 +22,7 @@ from jaxtopics.types import Tree, float_type
 T = TypeVar("T")
 
 MIN_SHARD_ENTRIES = 4096  # less work does not repay a thread
-LAUNCH_SHARE, LAUNCH_COPIES = 0.25, 4  # of an accelerator's memory; (slots, width) arrays alive at once
+LAUNCH_SHARE, LAUNCH_COPIES = 0.45, 4  # of an accelerator's memory; (slots, width) arrays alive at once
 MAX_LAUNCH_SLOTS = 1 << 22
 ASSUMED_MEMORY = 8 << 30
 

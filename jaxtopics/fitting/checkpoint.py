@@ -52,7 +52,7 @@ class Checkpoint:
         leaves, structure = jax.tree.flatten(like)
         arrays, self.arrays = list(self.arrays.values()), {}
         if [(each.shape, each.dtype.kind) for each in arrays] != [
-            (np.shape(leaf), np.result_type(leaf).kind) for leaf in leaves
+            (np.shape(leaf), jax.typeof(leaf).dtype.kind) for leaf in leaves
         ]:
             raise InputError(f"{self.path} holds a state of another shape, from another release. {_ADVICE}")
         return structure.unflatten(map(backend.put_like, arrays, leaves))

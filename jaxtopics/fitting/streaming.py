@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count, islice, repeat
+from itertools import accumulate, islice, repeat
 from typing import Any, TypeVar
 
 import jax
@@ -36,7 +36,7 @@ class Streaming(Backend):
         )
         self._readers, self._feeder = ThreadPoolExecutor(self._depth), ThreadPoolExecutor(1)
         self._pieces: Iterator[Fold | None] = iter(())
-        self._next_part: int | None = None
+        self._next_part: Part | None = None
 
     def call(self, function: Callable[..., T], *arguments: Tree) -> T:
         return self.local.call(function, *arguments)
@@ -66,7 +66,7 @@ class Streaming(Backend):
         return tree if self.num_hosts == 1 else sum_over_hosts(tree, self.local)
 
     def _read(self, function: ShardFunction, job: Job) -> Tree:
-        (part,) = job.fold
+        part = Part(*job.fold)
         if part != self._next_part:
             pieces = in_this_context(partial(next, self._all_pieces(part)))
             self._pieces = map_ahead(self._feeder, pieces, repeat(()), 1)
@@ -74,23 +74,27 @@ class Streaming(Backend):
         while (piece := next(self._pieces)) is not None:
             [(statistics, _)] = self.local.map(function, [Job(job.shared, piece)])
             # Waiting for the piece before keeps one queued on the device, and no more.
-            total = statistics if total is None else _accumulate(jax.block_until_ready(total), statistics)
-        self._next_part = (part + 1) % len(self.stream)
+            total = statistics if total is None else _add_into(jax.block_until_ready(total), statistics)
+        self._next_part = self.stream.following(part)
         return total
 
-    def _all_pieces(self, first: int) -> Iterator[Fold | None]:
-        """The pieces of each part in turn, round and round, with None after each part."""
+    def _all_pieces(self, first: Part) -> Iterator[Fold | None]:
+        """The pieces of this part and of those that follow, round and round, with None after each part."""
         stream = self.stream
-        wanted = ((spans,) for part in count(first) for spans in stream.chunks(part % len(stream)))
+
+        def parts() -> Iterator[Part]:
+            return accumulate(repeat(None), lambda part, _: stream.following(part), initial=first)
+
+        wanted = ((spans,) for part in parts() for spans in stream.chunks(part))
         chunks = map_ahead(self._readers, in_this_context(stream.read), wanted, self._depth)
-        for part in count(first):
-            own = islice(chunks, len(stream.chunks(part % len(stream))))
-            yield from map(self.local.put_fold, stream.pieces(own, self._layout))
+        for part in parts():
+            own = islice(chunks, len(stream.chunks(part)))
+            yield from map(self.local.put_fold, stream.pieces(part, own, self._layout))
             yield None
 
 
 @partial(jax.jit, donate_argnums=0)
-def _accumulate(total: Tree, new: Tree) -> Tree:
+def _add_into(total: Tree, new: Tree) -> Tree:
     return add([total, new])
 
 

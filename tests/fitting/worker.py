@@ -1,0 +1,80 @@
+"""The processes that the tests start: `python -m tests.fitting.worker TASK FOLDER [HOST PORT]`."""
+
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+
+def whole_fits(folder):
+    import jaxtopics as jt
+    from tests.fitting.planted import MODEL, SETTINGS, corpus, one_step
+
+    def fit(documents, **more):
+        return jt.fit(MODEL, documents, **SETTINGS, **more).topics
+
+    found = {"step": one_step(), "streamed": fit(folder / "corpus", stream=True)}
+    fit(corpus().counts, checkpoint=folder / "mesh.npz", callback=lambda progress: progress.step == 10)
+    return found | {
+        "whole": fit(corpus().counts),
+        "resumed": fit(corpus().counts, checkpoint=folder / "mesh.npz"),
+    }
+
+
+def devices(folder):
+    import jaxtopics as jt
+    from tests.fitting.planted import MODEL, SETTINGS, corpus, one_step
+
+    held = []
+
+    def watch(progress):
+        held.append([shard.data.shape for shard in progress.state.inner.common.total.addressable_shards])
+
+    found = {"split_step": one_step(topic_shards=2)} | whole_fits(folder)
+    split = jt.fit(MODEL, folder / "corpus", stream=True, topic_shards=2, callback=watch, **SETTINGS)
+    gibbs = jt.fit(MODEL, corpus().counts, method="gibbs", max_steps=60)
+    return found | {"split": split.topics, "held": held[-1], "gibbs": gibbs.topics}
+
+
+def hosts(folder, host, port):
+    import jaxtopics as jt
+    from jaxtopics.data.shards import PreparedCorpus
+    from jaxtopics.data.streams import Stream
+    from tests.fitting.planted import MODEL, corpus
+
+    jax.distributed.initialize(
+        f"127.0.0.1:{port}", 2, int(host), cluster_detection_method="deactivate",
+        coordinator_bind_address=f"127.0.0.1:{port}", initialization_timeout=60,
+    )  # fmt: skip
+    shards, read = set(), Stream.read
+    Stream.read = lambda stream, spans: shards.update(spans[:, 0].tolist()) or read(stream, spans)
+    found = whole_fits(folder) | {
+        "shards": sorted(shards),
+        "num_shards": len(PreparedCorpus(folder / "corpus").shards),
+    }
+    try:
+        jt.fit(MODEL, corpus().counts, seed=int(host))
+    except jt.InputError as error:
+        found["refusal"] = str(error)
+    return found
+
+
+def checkpoints(folder):
+    """Says each step, so that it can be killed after any."""
+    import jaxtopics as jt
+    from tests.fitting.planted import MODEL, SETTINGS
+
+    jt.fit(
+        MODEL, folder / "corpus", stream=True, checkpoint=folder / "fit.npz", checkpoint_seconds=0,
+        callback=lambda progress: print(progress.step, flush=True), **SETTINGS,
+    )  # fmt: skip
+    return {}
+
+
+if __name__ == "__main__":
+    task, folder, *rest = sys.argv[1:]
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_disable_most_optimizations", True)
+    jax.config.update("jax_num_cpu_devices", 4 if task == "devices" else 1)
+    np.savez(Path(folder, "-".join([task, *rest[:1]])), **globals()[task](Path(folder), *rest))
