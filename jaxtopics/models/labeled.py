@@ -103,7 +103,7 @@ class LabeledLDA(LDA):
 class LabeledEM(CrossFittedEM):
     """A topic that a document may not use has α = 0 there, and so gets none of its tokens."""
 
-    allowed: Bool[ArrayLike, "D K"] = dataclasses.field(kw_only=True)
+    allowed: Bool[ArrayLike, "D K"] | None = dataclasses.field(kw_only=True)  # None until the model is bound
     alpha: Float[ArrayLike, "*#K"] = dataclasses.field(kw_only=True)
 
     def prior(self, common: Common, documents: Int[Array, " R"]) -> Float[Array, "R K"]:

@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+from scipy import sparse
 
 from jaxtopics.algorithms.base import Algorithm, add
 from jaxtopics.algorithms.crossfit import Common, CrossFittedEM, Totals
@@ -21,7 +22,7 @@ from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import as_numbers, find_categories, number_categories, one_each
+from jaxtopics.data.metadata import as_numbers, find_categories, label_array, number_categories, one_each
 from jaxtopics.kernels.regression import Regression, ascend, slope, tilt
 from jaxtopics.kernels.rows import EXACT, first_rows, normalize, sum_first
 from jaxtopics.models.base import as_prior, check_shape
@@ -53,9 +54,12 @@ class Targets(NamedTuple):
     scale: Float[ArrayLike, ""]
 
 
-SampledResponses = NamedTuple(  # type: ignore[misc]
-    "SampledResponses", [*((name, Any) for name in SampledCorpus._fields), ("response", Any)]
-)
+class SampledResponses(NamedTuple):
+    """A corpus with each document's number or class, and the truth behind its words."""
+
+    counts: sparse.csr_array
+    response: np.ndarray
+    truth: SampledCorpus
 
 
 @pytree
@@ -130,9 +134,9 @@ class SupervisedLDA(LDA):
         scores = counts / counts.sum(1, keepdims=True) @ np.asarray(parameters.effects)
         rng = host_generator(for_response)
         if not self.categories:
-            return SampledResponses(*corpus, rng.normal(scores, float(parameters.noise)))  # type: ignore[call-arg]
+            return SampledResponses(corpus.counts, rng.normal(scores, float(parameters.noise)), corpus)
         chosen = (scores + rng.gumbel(size=scores.shape)).argmax(1)
-        return SampledResponses(*corpus, [self.categories[place] for place in chosen])  # type: ignore[call-arg]
+        return SampledResponses(corpus.counts, label_array(self.categories)[chosen], corpus)
 
 
 class Predictor(NamedTuple):
@@ -195,7 +199,7 @@ class SupervisedEM(CrossFittedEM):
             counted.sum(),
         )
         return visit._replace(
-            by_slot=tilt(visit.by_slot, block.counts, self.priors.response_weight * pull),
+            by_slot=tilt(visit.by_slot, block.counts, pull * self.priors.response_weight),
             totals=visit.totals._replace(extra=sums),
         )
 
@@ -219,4 +223,4 @@ class SupervisedEM(CrossFittedEM):
         (regression, variance), (_, centre, scale) = common.extra, self.targets
         effects = jnp.asarray(centre)[None, :] + scale * regression.weights[: self.priors.num_topics]
         effects = effects if self.classifies else effects[:, 0]
-        return Supervised(*super().conclude(common), effects, scale * jnp.sqrt(variance))
+        return Supervised(*super().conclude(common), effects, jnp.sqrt(variance) * scale)

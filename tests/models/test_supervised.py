@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 import jaxtopics as jt
 from jaxtopics import SupervisedLDA
+from jaxtopics.report import Report
 from tests.models.guided import LENGTH, D, K, arrays_in, order_of, plant
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -62,6 +63,14 @@ def test_it_samples_responses_and_saves_none(fitted, tmp_path):
     np.testing.assert_array_equal(jt.load(tmp_path / "model.npz").predict(CORPUS), fitted.predict(CORPUS))
     with pytest.raises(jt.InputError, match="no classes"):
         fitted.class_probabilities(CORPUS)
+
+
+def test_the_report_has_effects_and_predictions(fitted):
+    report = Report(fitted, CORPUS)
+    sheets = report.sheets()
+    np.testing.assert_array_equal(sheets["effects"].columns()["effect"], fitted.effects)
+    np.testing.assert_array_equal(sheets["documents"].columns()["prediction"], fitted.predict(CORPUS))
+    assert "from the mean" in report.html()
 
 
 def test_classes_agree_with_logistic_regression():
