@@ -138,7 +138,7 @@ ENTRIES: dict[str, Entry] = {
     "kernel/update_eta": lambda x: kernel(kernels.update_eta, x.topics * 1000, 0.03),
     "kernel/dirichlet": lambda x: kernel(jt.random.dirichlet, x.key, x.alphas),
     "kernel/run_steps": run_steps,
-    **{name: entry for model in MODELS for name, entry in model_entries(model)},
+    **{name: entry for model in MODELS if not MODELS[model].needs for name, entry in model_entries(model)},
     "fit/select": lambda x: partial(jt.select, jt.LDA, x.corpus, [x.k, 2 * x.k], 1, max_steps=PASSES),
     "fitted/lda/top_words": lambda x: x.fitted("lda").top_words,
     "fitted/lda/token_topics": lambda x: partial(x.fitted("lda").token_topics, x.corpus),
