@@ -24,6 +24,8 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.count_formats import write_counts
 from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.data.duplicates import find_duplicates
+from jaxtopics.data.prepare import prepare
+from jaxtopics.data.shards import PreparedCorpus
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.models.atam import ATAM
 from jaxtopics.models.dmr import DMR
@@ -70,6 +72,7 @@ __all__ = [
     "LabeledLDA",
     "MixtureOfUnigrams",
     "PolylingualLDA",
+    "PreparedCorpus",
     "SeededLDA",
     "Selection",
     "SupervisedLDA",
@@ -85,6 +88,7 @@ __all__ = [
     "functional",
     "kernels",
     "load",
+    "prepare",
     "random",
     "read_documents",
     "select",

@@ -19,9 +19,10 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     """Values for fields of a `CrossFittedEM`. They take few distinct values, so that programs are reused."""
     priors, width, entries = algorithm.priors, algorithm.width, corpus.counts.nnz
     quick = entries * width < QUICK_PASS
+    sample_tokens = max(float(algorithm.sample_tokens), 1.5 * corpus.num_words)  # or faint topics stay hidden
     # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
     patience = np.clip(corpus.num_tokens / corpus.num_documents / LONG_DOCUMENT, 0.5, 4)
-    if quick or corpus.num_tokens > 2 * algorithm.sample_tokens * width:
+    if quick or corpus.num_tokens > sample_tokens * width:
         patience = 8
     many = priors.num_topics >= MANY_TOPICS and not quick
     few_documents = corpus.num_documents < FEW_DOCUMENTS * priors.num_topics
@@ -32,6 +33,7 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
         "surplus": algorithm.surplus / (2 if few_documents or many else 1),
         "explore_steps": round(algorithm.explore_steps * (2 if quick else 0.7 if many else 1)),
         "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience)),
+        "sample_tokens": sample_tokens,
         "keeps_width": (entries + 8 * corpus.num_words) * (width - priors.num_topics) < QUICK_COLUMNS,
         "has_background": learns_alpha and has_room and _has_stop_words(corpus),
     }
