@@ -25,7 +25,7 @@ from jaxtopics.data.prepare import prepare
 
 NUM_WORDS, NUM_TOPICS, LENGTH, BATCH_DOCUMENTS = 30_000, 100, 100, 100_000
 PEERS = {"gensim": tools.gensim, "sklearn": partial(tools.sklearn, method="online")}
-SNAPSHOTS = (3, 4, 5, 6, 8, 11, 15, 20, 29)
+SNAPSHOTS = (3, 4, 5, 6, 8, 14)
 
 
 def write_planted(path: str, tokens: int) -> tuple[np.ndarray, float]:
@@ -54,6 +54,7 @@ def fit_planted(path: str, truth: np.ndarray, tokens: int) -> Row:
         "cpu_seconds": time.process_time(),
         "mean_distance": float(matched.mean()),  # in total variation, from the planted topics
         "worst_distance": float(matched.max()),
+        "missed_topics": int((matched > 0.5).sum()),
         "mean_alpha": float(fitted.alpha.mean()),
         "counted_share": float(np.asarray(fitted.sizes, float).sum() / tokens),
     }

@@ -23,8 +23,8 @@ from jaxtopics.kernels.leave_out import fold_in
 from jaxtopics.kernels.rows import TINY, gather
 from jaxtopics.types import Key, Scalar, Tree, pytree, static
 
-SAMPLE, EXPLORE, SETTLE, FINISH = range(4)
-MOST_EXPLORING, SETTLING = 40, 3  # rounds
+SAMPLE, EXPLORE, LINGER, SETTLE, FINISH = range(5)
+MOST_EXPLORING, MOST_LINGERING, SETTLING = 40, 10, 3  # rounds
 FRESH_STEPS = 6  # updates that infer a document from nothing, before those of an ordinary visit
 
 Shared = tuple[CrossFittedEM, Common, Float[Array, "V K"], Packed]
@@ -67,16 +67,25 @@ class StreamedCrossFit(Algorithm):
     @property
     def phases(self) -> tuple[Phase, ...]:
         rest = -(-(self.num_parts - self.inner.num_folds) // self.parts_in_step)
-        return self.inner.phases[0], Phase(MOST_EXPLORING, converges=True), Phase(SETTLING), Phase(1 + rest)
+        # The last few topics to come out hardly move the objective, and a large corpus can afford to wait.
+        linger = min(2 * (self.num_parts // self.inner.num_folds - 1), MOST_LINGERING)
+        explore = Phase(MOST_EXPLORING, converges=True)
+        return self.inner.phases[0], explore, Phase(linger), Phase(SETTLING), Phase(1 + rest)
 
     def schedule(self, max_steps: int | None = None) -> tuple[Phase, ...]:
         """The last pass is always whole, and counts as one of `max_steps`."""
         if max_steps is None:
             return self.phases
-        sample, explore, settle, finish = self.phases
+        sample, explore, _, settle, finish = self.phases
         last = min(settle.steps, max_steps // 4)
         first = min(sample.steps, (max_steps - last) // 2)
-        return Phase(first), explore._replace(steps=max_steps - first - last - 1), Phase(last), finish
+        return (
+            Phase(first),
+            explore._replace(steps=max_steps - first - last - 1),
+            Phase(0),
+            Phase(last),
+            finish,
+        )
 
     def init(  # type: ignore[override]
         self, key: Key, data: Streamed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -102,10 +111,9 @@ class StreamedCrossFit(Algorithm):
             common, by_fold, by_part = inner.common, list(inner.by_fold), []
             if rounds == 0:  # each host has fitted the sample for itself
                 common, by_fold = run.agree((common, by_fold))  # type: ignore[attr-defined]
-            for fold, part in enumerate(range(first, first + num_folds)):
-                common, by_fold[fold], sums = self._read(
-                    common, by_fold[fold], Part(part, part + 1), data, run
-                )
+            for fold in range(num_folds):
+                part = Part(first + fold, first + fold + 1)
+                common, by_fold[fold], sums = self._read(common, by_fold[fold], part, data, run)
                 by_part.append(sums)
             inner, info = inner._replace(common=common, by_fold=tuple(by_fold)), run.call(_report, by_part)
             rounds = rounds + 1

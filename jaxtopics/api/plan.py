@@ -73,7 +73,7 @@ class Request:
 
     def why_not_streamed(self) -> str | None:
         name = type(self.model).__name__
-        if self.known or np.ndim(getattr(self.model, "alpha", None)) == 2:
+        if self.known or np.ndim(getattr(self.model, "alpha", 0)) == 2:
             return f"{', '.join(self.known) or 'alpha'} has a value for each document"
         if self.model.keep_order:
             return f"{name} needs the order of the words"

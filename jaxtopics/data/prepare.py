@@ -196,7 +196,8 @@ def _batches(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch
 
 
 def _parts(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch]:
-    kinds, told = set(), set()
+    kinds: set[str] = set()
+    told: set[str] = set()
     for source in sources:
         for part in (
             iter_documents(source, READ_ROWS, **reading)

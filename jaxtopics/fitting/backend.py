@@ -115,8 +115,12 @@ class Backend(Runner):
         return jax.device_get(tree)
 
     def first_hosts(self, flag: bool) -> bool:
-        """The first host's value of a flag, among hosts that must act together."""
-        return flag
+        """The first host's value of a flag, among hosts that must act together. The others wait for it."""
+        if self.num_hosts == 1:
+            return flag
+        from jax.experimental.multihost_utils import broadcast_one_to_all
+
+        return bool(broadcast_one_to_all(np.int32(flag)))
 
     def close(self) -> None:
         """Ends any work done ahead."""

@@ -13,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy import sparse
 
 from jaxtopics import storage
 from jaxtopics.data.packing import Layout
@@ -44,7 +45,7 @@ class Checkpoint:
             ).close()  # a folder that cannot be written is better found now
 
     def is_due(self, backend: Backend) -> bool:
-        """Hosts that share a mesh save together, since the state is spread over them."""
+        """Hosts save together, since the state may be spread over them."""
         return backend.first_hosts(time.monotonic() - self._last >= self.seconds)
 
     def restore(self, like: Tree, backend: Backend) -> Tree:
@@ -55,7 +56,7 @@ class Checkpoint:
             (np.shape(leaf), jax.typeof(leaf).dtype.kind) for leaf in leaves
         ]:
             raise InputError(f"{self.path} holds a state of another shape, from another release. {_ADVICE}")
-        return structure.unflatten(map(backend.put_like, arrays, leaves))
+        return jax.tree.unflatten(structure, map(backend.put_like, arrays, leaves))
 
     def save(self, state: Tree, position: dict[str, Any], backend: Backend) -> None:
         """A failure, such as a full disk, leaves the older file whole and does not end the fit."""
@@ -71,6 +72,7 @@ class Checkpoint:
                 f"The checkpoint {self.path} could not be written ({error}). Any older one is whole.",
                 stacklevel=2,
             )
+        backend.first_hosts(True)  # so that no host goes on to read a file that is not there yet
         self._last = time.monotonic()
 
     def _check(self, saved: dict[str, Any]) -> None:
@@ -95,7 +97,9 @@ def describe(node: Any, name: str) -> Iterator[tuple[str, Any]]:
         parts = [*node.items()] if isinstance(node, dict) else [*enumerate(node)]
         leaves = [str(each) for key, part in parts for each in describe(part, str(key))]
         yield name, f"{len(parts)} values with the digest {digest_of(np.array(leaves, str))}"
-    elif callable(node):  # a schedule of step sizes
+    elif sparse.issparse(node):
+        yield name, f"a matrix with the digest {digest_of(*sparse.find(node))}"
+    elif isinstance(node, jax.tree_util.Partial):  # a schedule of step sizes
         yield name, str([float(node(np.float32(count))) for count in (0, 1, 10, 1000)])
     else:
         yield name, type(node).__name__

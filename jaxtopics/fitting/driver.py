@@ -156,9 +156,8 @@ class Driver:
 
     def _key(self, index: int) -> Key:
         """Made on the host, since splitting a key would cost a compilation."""
-        return jax.random.wrap_key_data(
-            np.random.SeedSequence([self.seed, index]).generate_state(2), impl="threefry2x32"
-        )
+        words: Tree = np.random.SeedSequence([self.seed, index]).generate_state(2)
+        return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 def _climbing(objectives: list[float]) -> bool:

@@ -80,9 +80,11 @@ class MeshBackend(Backend):
         def join(*parts: Any) -> Any:
             arrays = [np.atleast_1d(part) for part in parts]
             size, *rest = arrays[0].shape
-            joined = jax.make_array_from_callback(
-                (len(arrays) * size, *rest), sharding, lambda index: arrays[(index[0].start or 0) // size]
-            )
+
+            def part_at(index: Any) -> Any:
+                return arrays[(index[0].start or 0) // size]
+
+            joined = jax.make_array_from_callback((len(arrays) * size, *rest), sharding, part_at)
             return joined if np.ndim(parts[0]) else _Scalars(joined)
 
         return (jax.tree.map(join, *fold),)
@@ -101,9 +103,6 @@ class MeshBackend(Backend):
             return multihost_utils.process_allgather(values, tiled=True)
 
         return jax.tree.map(fetch, tree)
-
-    def first_hosts(self, flag: bool) -> bool:
-        return flag if self.num_hosts == 1 else bool(multihost_utils.broadcast_one_to_all(np.int32(flag)))
 
     def call(self, function: Callable[..., T], *arguments: Tree) -> T:
         if self.shape[1] == 1:

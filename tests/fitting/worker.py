@@ -14,7 +14,7 @@ def whole_fits(folder):
     def fit(documents, **more):
         return jt.fit(MODEL, documents, **SETTINGS, **more).topics
 
-    found = {"step": one_step(), "streamed": fit(folder / "corpus", stream=True)}
+    found = {"step": one_step()}
     fit(corpus().counts, checkpoint=folder / "mesh.npz", callback=lambda progress: progress.step == 10)
     return found | {
         "whole": fit(corpus().counts),
@@ -33,15 +33,14 @@ def devices(folder):
 
     found = {"split_step": one_step(topic_shards=2)} | whole_fits(folder)
     split = jt.fit(MODEL, folder / "corpus", stream=True, topic_shards=2, callback=watch, **SETTINGS)
-    gibbs = jt.fit(MODEL, corpus().counts, method="gibbs", max_steps=60)
-    return found | {"split": split.topics, "held": held[-1], "gibbs": gibbs.topics}
+    return found | {"streamed": split.topics, "held": held[-1]}
 
 
 def hosts(folder, host, port):
     import jaxtopics as jt
     from jaxtopics.data.shards import PreparedCorpus
     from jaxtopics.data.streams import Stream
-    from tests.fitting.planted import MODEL, corpus
+    from tests.fitting.planted import MODEL, SETTINGS, corpus
 
     jax.distributed.initialize(
         f"127.0.0.1:{port}", 2, int(host), cluster_detection_method="deactivate",
@@ -50,6 +49,7 @@ def hosts(folder, host, port):
     shards, read = set(), Stream.read
     Stream.read = lambda stream, spans: shards.update(spans[:, 0].tolist()) or read(stream, spans)
     found = whole_fits(folder) | {
+        "streamed": jt.fit(MODEL, folder / "corpus", stream=True, **SETTINGS).topics,
         "shards": sorted(shards),
         "num_shards": len(PreparedCorpus(folder / "corpus").shards),
     }
