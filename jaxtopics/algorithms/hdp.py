@@ -58,6 +58,19 @@ class JoiningEM(CrossFittedEM):
         explore, *rest = super().phases
         return explore, Phase(CONTEST_STEPS), *rest
 
+    def schedule(self, max_steps: int | None = None) -> tuple[Phase, ...]:
+        """Exploring is served first. Topics that have not formed are all alike, and would be joined into one."""
+        if max_steps is None:
+            return self.phases
+        first = min(self.explore_steps, max_steps)
+        explore, contest, settle, finish = super().schedule(max_steps - first)
+        return (
+            explore._replace(steps=first),
+            contest,
+            settle._replace(steps=settle.steps + explore.steps),
+            finish,
+        )
+
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         """The contest is the start of settling, which must not stop before its end."""
         return state if phase == SETTLE + 1 else super().advance(max(phase - 1, SETTLE), state, data, run=run)

@@ -21,6 +21,7 @@ def test_it_finds_the_planted_topics_and_their_weights_or_says_that_it_has_no_ro
     many = jt.random.sample_lda(jax.random.key(0), num_topics=16, alpha=0.02, **sizes)
     with pytest.warns(jt.TruncationWarning, match="of its 12 topics.*Raise max_topics"):
         assert jt.fit(jt.HDP(12), many.counts).reached_truncation
+        assert jt.fit(jt.HDP(12), many.counts, max_steps=6).num_topics == 12  # not joined while still vague
 
 
 @pytest.mark.parametrize("settings", [{"max_topics": 0}, {"alpha": [1, 2]}, {"gamma": None}, {"eta": -1}])
