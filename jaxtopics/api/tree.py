@@ -64,7 +64,8 @@ class FittedTopicTree(Fitted, models=(TopicTree,)):
         words, levels, sizes = self.top_words(count), self.levels, np.asarray(self.sizes)
 
         def lines(topic: int) -> list[str]:
-            own = f"{'    ' * levels[topic]}{topic} ({sizes[topic] / sizes.sum():.1%}) {' '.join(map(str, words[topic]))}"
+            share, top = sizes[topic] / sizes.sum(), " ".join(map(str, words[topic]))
+            own = f"{'    ' * levels[topic]}{topic} ({share:.1%}) {top}"
             return [own, *(line for child in self.children(topic) for line in lines(child))]
 
         return "\n".join(lines(0))

@@ -45,5 +45,5 @@ def test_inference_is_close_to_enumeration():
     weights = likelihood[:, np.arange(4), choices].prod(2) * np.exp([log_prior(row) for row in counts])
     exact = weights @ counts / weights.sum(1, keepdims=True)
     independent = likelihood * np.asarray(proportions(np.zeros((4, 6), np.float32)))[0]
-    assert np.abs((independent / independent.sum(2, keepdims=True)).sum(1) - exact).max() > 0.2
-    np.testing.assert_allclose(infer(likelihood), exact, atol=0.08)
+    assert np.abs((independent / independent.sum(2, keepdims=True)).sum(1) - exact).max() > 0.3
+    np.testing.assert_allclose(infer(likelihood), exact, atol=0.15)

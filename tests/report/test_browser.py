@@ -107,15 +107,19 @@ def test_names_typed_in_the_page_last_and_come_back_as_a_file(show, report):
 
 def test_in_a_notebook_with_one_document_and_a_models_own_view(show, fitted):
     report = Report(fitted, ["ebola virus"], time=["2020-01-01"], group=["a"])
-    card = Card(
-        "Flu", lists=[("symptoms", [("<b>fever", 0.5)]), ("treatments", [])], children=[Card("Mild", topic=2)]
-    )
+    card = Card("Flu", lists=[("symptoms", [("<b>fever", 0.5)]), ("treatments", [])])
+    tree = Card("", topic=0, children=[Card("", lists=[("words", [("<i>mild", 0.5)])], topic=2)])
     report.views = [
-        MeasuredView(View("ailment", "", [card], report.topics_sheet), over_time=report.over_time)
+        MeasuredView(View("ailment", "", [card], report.topics_sheet), over_time=report.over_time),
+        MeasuredView(View("level", "", [tree], report.topics_sheet)),
     ]
     frame = show(report._repr_html_()).frame_locator("iframe")
     for name in ("Over time", "By group", "Model", "Ailments"):
         frame.get_by_role("tab", name=name).click()
     assert "<b>fever" in frame.locator(".cards").inner_text()
-    frame.locator("details .chip").click()
+    frame.get_by_role("tab", name="Levels").click()
+    for shown in (False, True):
+        frame.get_by_role("button", name="Topics below topic 0").click()
+        assert frame.get_by_text("<i>mild").is_visible() == shown
+    frame.locator(".tree ul .chip").click()
     assert frame.locator(".heading .badge").inner_text() == "2"

@@ -45,18 +45,38 @@ function groupsTab() {
       h("table", { class: groups.labels.length > 8 ? "heat upright" : "heat" }, h("thead", {}, head), body))));
 }
 
-function viewCard({ title, detail, lists, topic, children }, place, time) {
+function viewCard({ title, detail, lists, topic }, place, time) {
   const wordBars = ([name, words]) => h("div", {}, h("h4", {}, name), words.length ? h("ol", { class: "bars brief" }, words.map(([word, weight]) =>
     bar(h("bdi", { class: "cut" }, word), [["behind", 0, weight / largest(words.map(pair => pair[1]))]], "", `${word}: ${percent(weight, 2)}`))) : note("None"));
   const box = card(topic == null ? title : [title, " ", chip(topic)], detail, h("div", { class: "lists" }, lists.map(wordBars)),
-    time && [sparkline(time, place), note(`${time.labels[0]} to ${time.labels.at(-1)}. Peak ${time.peak[place]}.`)],
-    children.length > 0 && h("details", { open: "" }, h("summary", { class: "soft" }, `${children.length} below`), 
-      h("div", { class: "stack" }, children.map(child => viewCard(child, place)))));
+    time && [sparkline(time, place), note(`${time.labels[0]} to ${time.labels.at(-1)}. Peak ${time.peak[place]}.`)]);
   return fill(box, { topic: topic ?? place }, []);
 }
 
-const viewTab = view => h("div", { class: "stack" }, intro(view.title, view.explanation), 
-  h("div", { class: "cards" }, view.cards.map((each, place) => viewCard(each, place, view.time))));
+// A card with children, as a branch of a tree. A word's size follows its weight, and a branch keeps one colour.
+function branch({ detail, lists, topic, children }, hue) {
+  const words = lists.flatMap(([, pairs]) => pairs), most = largest(words.map(pair => pair[1]));
+  const below = children.length > 0 && h("ul", {}, children.map(child => branch(child, hue ?? child.topic)));
+  const toggle = below && h("button", {
+    class: "control", "aria-expanded": true, "aria-label": `Topics below topic ${topic}`,
+    onclick() {
+      below.hidden = !below.hidden;
+      replace(fill(toggle, { "aria-expanded": !below.hidden }, []), below.hidden ? `+${children.length}` : "−");
+    },
+  }, "−");
+  return h("li", { topic: hue ?? topic },
+    h("div", { class: "card node" },
+      h("div", { class: "row apart" }, chip(topic), toggle),
+      h("p", { class: "cloud" }, words.map(([word, weight]) =>
+        [h("bdi", { style: { fontSize: `${12 + 4 * weight / most}px` }, title: percent(weight, 2) }, word), " "])),
+      note(detail)),
+    below);
+}
+
+const viewTab = view => h("div", { class: "stack" }, intro(view.title, view.explanation),
+  view.cards.some(each => each.children.length)
+    ? h("ul", { class: "tree" }, view.cards.map(each => branch(each)))
+    : h("div", { class: "cards" }, view.cards.map((each, place) => viewCard(each, place, view.time))));
 
 function convergence({ name, steps, values, seconds, stop }) {
   const endings = { converged: "It converged", max_steps: "It reached its limit", callback: "It was stopped", interrupted: "It was interrupted" };
