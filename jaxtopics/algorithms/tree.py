@@ -83,7 +83,7 @@ class TreeEM(CrossFittedEM):
         total = join(common.total, matrix)
         # Each level is expected to take an equal share of a document.
         stop = np.repeat(1 / np.arange(len(self.shape), 1, -1), self.shape[:-1])
-        stops = self.evenness * jnp.asarray(np.column_stack([stop, 1 - stop]), total.dtype)
+        stops = jnp.asarray(np.column_stack([stop, 1 - stop]), total.dtype) * self.evenness
         prior = Branching(parents, self._branches(parents, sum_first(total), matrix.any(0)), stops)
         alpha = jnp.ones_like(prior.branches)  # unused from here on
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=alpha, extra=prior)
@@ -124,9 +124,10 @@ class TreeEM(CrossFittedEM):
     def _grow(self, *overlaps: Float[Array, "W W"]) -> tuple[Float[Array, "W K"], Int[Array, " K"]]:
         """The matrix that shares each explored topic's counts evenly along its path, and the parents."""
         root, leaves = jnp.split(jnp.eye(self.width, dtype=overlaps[0].dtype), [1], axis=1)
-        members, parents = [leaves], []
+        members = [leaves]
+        parents: list[Array] = []
         for level in range(len(self.shape) - 2, 0, -1):
-            groups = merge_matrix(*(_among(members[0], each) for each in overlaps), self.shape[level])
+            groups = merge_matrix(*_among(members[0], *overlaps), self.shape[level])
             parents.insert(0, groups.argmax(1).astype(jnp.int32) + sum(self.shape[:level]))
             members.insert(0, join(members[0], groups))
         top = np.append(-1, np.zeros(members[0].shape[1])).astype(np.int32)
@@ -143,7 +144,7 @@ class TreeEM(CrossFittedEM):
         largest = jnp.where(owned, sizes[None, :], -1).argmax(1)
         order = inner + jnp.argsort(jnp.ones_like(sizes).at[largest].set(0))
         leaves = everything[:, order]
-        groups = merge_matrix(*(_among(leaves, each) for each in overlaps), num_leaves, num_parents)
+        groups = merge_matrix(*_among(leaves, *overlaps), num_leaves, num_parents)
         weights = groups * (1 + sizes[order - inner][:, None])
         weights = weights.at[:num_parents].multiply(weights.max())  # a pinned leaf decides its group's parent
         matrix = jnp.hstack([everything[:, :inner], join(leaves, groups)])
@@ -162,6 +163,8 @@ class TreeEM(CrossFittedEM):
         return jnp.where(parents < 0, 1, self.alpha * uses / jnp.matmul(siblings, uses, precision=EXACT))
 
 
-def _among(members: Float[Array, "W K"], overlaps: Float[Array, "W W"]) -> Float[Array, "K K"]:
+def _among(
+    members: Float[Array, "W K"], by_word: Float[Array, "W W"], by_document: Float[Array, "W W"]
+) -> tuple[Float[Array, "K K"], Float[Array, "K K"]]:
     """The overlaps of groups of topics."""
-    return join(join(overlaps, members).T, members)
+    return join(join(by_word, members).T, members), join(join(by_document, members).T, members)

@@ -47,7 +47,7 @@ class FittedPolylingualLDA(Fitted, models=(PolylingualLDA,)):
         if language is None:
             return super().top_words(count)
         topics = self.topics_in(language)
-        return self.name_top(topics, min(count, np.count_nonzero(topics[0])))
+        return self.name_top(topics, min(count, int(np.count_nonzero(topics[0]))))
 
     def detect_languages(self, documents: Any) -> list[str]:
         """The likeliest language of each document."""

@@ -53,7 +53,7 @@ def factors(prior: Branching, depth: int) -> Factors:
     parents, branches, stops = prior
     inner = len(stops)
     within = lineage(parents, depth)[:, :inner].astype(branches.dtype)
-    below = within - jnp.eye(*within.shape, dtype=within.dtype)
+    below = within - jnp.eye(len(within), inner, dtype=within.dtype)
     children = jnp.zeros(inner, branches.dtype).at[parents[1:]].add(branches[1:])
     return Factors(
         jnp.concatenate([stops[:, 0], branches[inner:]]),

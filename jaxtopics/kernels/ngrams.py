@@ -7,6 +7,7 @@ came from σ, less one, so that no token is the evidence for its own phrase.
 from __future__ import annotations
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.data.pairs import Pairs
@@ -48,7 +49,7 @@ def likelihoods(
     topics: Float[Array, "V K"],
     continuation: Float[Array, " V"],
     successors: Float[Array, "P K"],
-    words: Int[Array, "2 P"],
+    words: Int[Array, "2 P"] | Int[np.ndarray, "2 P"],
 ) -> Float[Array, "C K"]:
     """β for a word, and the whole mixture for a pair."""
     chance = continuation[words[0]][:, None]

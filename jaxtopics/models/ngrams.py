@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.algorithms.admixture import Priors
+from jaxtopics.algorithms.admixture import Admixture, Priors
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.ngrams import NGramEM, NGrams
 from jaxtopics.data.corpus import Corpus
@@ -79,10 +80,10 @@ class TopicalNGrams(Model):
 
     def sample(self, key: Key, parameters: NGrams, num_documents: int, length: ArrayLike) -> SampledCorpus:
         """Unbroken text: every word but a document's first is the neighbour of the one before."""
-        rng = host_generator(key)
-        plain: Any = LDA.sample(
-            self, rng.integers(2**32, size=2, dtype=np.uint32), parameters, num_documents, length
-        )  # type: ignore[arg-type]
+        for_words, for_phrases = jax.random.split(key)
+        flat = Admixture(parameters.topics, parameters.alpha, parameters.eta, parameters.sizes)
+        plain: Any = LDA(self.num_topics).sample(for_words, flat, num_documents, length)
+        rng = host_generator(for_phrases)
         words, lengths = plain.words, np.diff(plain.offsets)
         (first, second), chances = np.asarray(parameters.pairs), np.asarray(parameters.continuation)
         starts = first.searchsorted(np.arange(len(chances) + 1))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 from scipy import sparse
@@ -21,7 +22,7 @@ from jaxtopics.data.translations import NOT_GIVEN, find_terms, number_languages,
 from jaxtopics.models.base import Model, check_count
 from jaxtopics.models.lda import LDA
 from jaxtopics.models.numbers import check_numbers
-from jaxtopics.random import count_tokens, document_lengths, host_generator, sample_assignments, sample_words
+from jaxtopics.random import count_tokens, document_lengths, sample_assignments, sample_words
 from jaxtopics.types import InputError, Key, pytree, static
 
 
@@ -102,9 +103,7 @@ class PolylingualLDA(Model):
         """The documents take the languages in turn, and each round of them is linked."""
         lengths = document_lengths(length, num_documents)
         links, languages = np.divmod(np.arange(num_documents), len(self.languages))
-        for_topics, *keys = host_generator(key).integers(
-            2**32, size=(1 + len(self.languages), 2), dtype=np.uint32
-        )
+        for_topics, *keys = jax.random.split(key, 1 + len(self.languages))
         assignments = sample_assignments(
             for_topics, parameters.alpha, np.bincount(links, lengths).astype(int)
         )
