@@ -31,7 +31,7 @@ from jaxtopics.types import InputError, Key, Scalar, Tree, pytree, static
 EXPLORE, SETTLE, FINISH = range(3)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
 
-START_ALPHA = 0.05
+START_ALPHA, START_TOTAL = 0.05, 8.0  # under a larger total, many topics stay vague until they die
 SAMPLE_GROWTH = 1.2
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 
@@ -182,12 +182,14 @@ class CrossFittedEM(Algorithm):
 
     def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
         # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
-        alpha = jnp.minimum(START_ALPHA, data.num_tokens / (2 * data.num_documents * self.width))
+        alpha = jnp.minimum(
+            START_ALPHA, jnp.minimum(data.num_tokens / data.num_documents / 2, START_TOTAL) / self.width
+        )
         alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
         if self.has_background:
             alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
         if self.priors.eta is None:
-            eta = jnp.minimum(eta, data.num_tokens / (5.0 * data.num_words * self.width))
+            eta = jnp.minimum(eta, data.num_tokens / (8.0 * data.num_words * self.width))
         zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
         total = zeros if topics is None else counts_at(topics, data.word_counts)
         return Common(total, zeros + 1, alpha, eta, jnp.int32(EXPLORE), jnp.int32(0)), zeros
