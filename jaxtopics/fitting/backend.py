@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +26,7 @@ T = TypeVar("T")
 MIN_SHARD_ENTRIES = 4096  # less work does not repay a thread
 LAUNCH_SHARE, LAUNCH_COPIES = 0.45, 4  # of an accelerator's memory; (slots, width) arrays alive at once
 MAX_LAUNCH_SLOTS = 1 << 22
+LARGE_STATE = 250_000_000  # bytes
 ASSUMED_MEMORY = 8 << 30
 
 
@@ -52,6 +55,15 @@ def device_memory(device: Any) -> int:
     if device.platform == "cpu":
         return host_memory()
     return (device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
+
+
+def release_free_memory(state: Tree) -> None:
+    """glibc keeps what each thread has freed, which with a large state adds a quarter to the peak."""
+    if (
+        platform.libc_ver()[0] == "glibc"
+        and sum(getattr(x, "nbytes", 0) for x in jax.tree.leaves(state)) > LARGE_STATE
+    ):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def in_this_context(function: Callable[..., T]) -> Callable[..., T]:

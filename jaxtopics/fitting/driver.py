@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.fitting.backend import Backend
+from jaxtopics.fitting.backend import Backend, release_free_memory
 from jaxtopics.types import Key, Tree
 
 if TYPE_CHECKING:
@@ -139,6 +139,7 @@ class Driver:
         seconds = self.seconds + [time.perf_counter() - self._started] * len(infos)
         # In one call, so that Ctrl-C cannot come between a state and its count of steps.
         vars(self).update(state=state, objectives=self.objectives + objectives, seconds=seconds)
+        release_free_memory(state)
         progress = Progress(len(self.objectives), objectives[-1], state, self.parameters)
         stops = [callback(progress) for callback in self.callbacks]
         return "callback" if any(stops) else None
