@@ -24,7 +24,7 @@ def whole_fits(folder):
 
 def devices(folder):
     import jaxtopics as jt
-    from tests.fitting.planted import MODEL, SETTINGS, corpus, one_step
+    from tests.fitting.planted import MODEL, SETTINGS, one_step
 
     held = []
 
