@@ -29,6 +29,11 @@ def float_type() -> np.dtype:
     return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
 
 
+def on_host(value: int | bool) -> Any:
+    """A counter or flag for a pytree of arrays. Making it on the device would cost a compilation."""
+    return np.bool_(value) if isinstance(value, bool) else np.int32(value)
+
+
 def static(**options: Any) -> Any:
     """A field of a `pytree` that shapes the program, so that changing it recompiles."""
     return dataclasses.field(metadata={"static": True}, **options)

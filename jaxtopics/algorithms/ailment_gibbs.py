@@ -25,7 +25,7 @@ from jaxtopics.data.lanes import MAX_TOKENS
 from jaxtopics.kernels.ailments import Evidence, Mixing, ailment_conditional, count
 from jaxtopics.kernels.rows import TINY, first_rows, normalize, over_slots, over_topics, pool
 from jaxtopics.random import dirichlet, loggamma, pick, uniform
-from jaxtopics.types import InputError, Key, pytree, static
+from jaxtopics.types import InputError, Key, on_host, pytree, static
 
 
 class Sample(NamedTuple):
@@ -71,7 +71,7 @@ class AilmentGibbs(AilmentEM):
         if phase < len(self.phases) - 2:
             return super().advance(phase, state, data, run=run)
         if isinstance(state, State):
-            return state._replace(chain=state.chain._replace(steps=np.int32(0)))
+            return state._replace(chain=state.chain._replace(steps=on_host(0)))
         return State(run.call(_start, state.common, data.totals), state.locals)
 
     def result(self, state: Any, *, run: Runner = IN_PLACE) -> AilmentParameters:  # type: ignore[override]

@@ -88,7 +88,7 @@ class AilmentEM(CrossFittedEM):
     def widths(self) -> tuple[int, int]:
         """How many topics and ailments to explore with. Those with priors of their own have no surplus."""
         num_topics, free = self.priors.num_topics, self.num_ailments - self._num_references
-        if np.ndim(self.alpha):
+        if self.alpha is not None and np.ndim(self.alpha):
             return num_topics, self.num_ailments
         return num_topics + round(num_topics * self.surplus), self.num_ailments + round(
             free * self.ailment_surplus
@@ -286,7 +286,7 @@ class AilmentEM(CrossFittedEM):
     def _start_mixing(self, data: Packed) -> Any:
         num_topics, num_ailments = self.widths
 
-        def given(value: ArrayLike | None, default: ArrayLike) -> Array:
+        def given(value: ArrayLike | None, default: ArrayLike | tuple[float, float]) -> Array:
             return jnp.asarray(default if value is None else value, float_type())
 
         # A prior that outweighs a message's tokens would turn every topic into the unigram.

@@ -16,7 +16,7 @@ from jaxtopics.data.packing import Layout, pack
 from jaxtopics.types import Key, Scalar, Tree
 
 T = TypeVar("T")
-ShardFunction = Callable[[Tree, Shard, Tree], tuple[Tree, Tree]]
+ShardFunction = Callable[[Tree, Tree, Tree], tuple[Tree, Tree]]  # of shared values, a shard and its state
 
 
 class Info(NamedTuple):

@@ -26,7 +26,7 @@ from jaxtopics.kernels.maximize import exposure, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool, sum_first, sum_last
 from jaxtopics.random import uniform
-from jaxtopics.types import InputError, Key, Scalar, Tree, pytree, static
+from jaxtopics.types import InputError, Key, Scalar, Tree, on_host, pytree, static
 
 EXPLORE, SETTLE, FINISH = range(3)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
@@ -148,7 +148,8 @@ class CrossFittedEM(Algorithm):
         return State(common._replace(total=total), by_fold, states)
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
-        common, by_fold, states, sums = state.common, [], [], []
+        by_fold: list[Array] = []
+        common, states, sums = state.common, [], []
         for group in self._groups(data):
             parts = zip(state.by_fold[group], data.folds[group], state.locals[group], strict=True)
             results = run.map(_expect, [Job((self, common, own, data.totals), *rest) for own, *rest in parts])
@@ -171,7 +172,7 @@ class CrossFittedEM(Algorithm):
             matrix, common = run.call(type(self).merge, self, state.common, overlaps)
             rest = jax.tree.map(lambda counts: run.call(join, counts, matrix), (state.by_fold, state.locals))
             state = State(common, *rest)
-        return state._replace(common=state.common._replace(phase=np.int32(phase), steps=np.int32(0)))
+        return state._replace(common=state.common._replace(phase=on_host(phase), steps=on_host(0)))
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
         return run.call(type(self).conclude, self, state.common)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, conclude, counts_at, smooth
@@ -22,7 +21,7 @@ from jaxtopics.data.packing import Layout
 from jaxtopics.kernels.maximize import exposure, tables, update_eta, update_prior
 from jaxtopics.kernels.rows import TINY, UNCHECKED, gather, sum_first
 from jaxtopics.random import loggamma, pick, uniform
-from jaxtopics.types import Key, Scalar, pytree, static
+from jaxtopics.types import Key, Scalar, on_host, pytree, static
 
 START_ALPHA = 0.1
 LEARN_EVERY = 4
@@ -95,7 +94,7 @@ class Gibbs(Algorithm):
         return State(chain, assignments), info
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
-        return state._replace(chain=state.chain._replace(steps=np.int32(0), burning_in=np.False_))
+        return state._replace(chain=state.chain._replace(steps=on_host(0), burning_in=on_host(False)))
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
         return run.call(conclude, state.chain.mean, state.chain.alpha, state.chain.eta)

@@ -34,11 +34,10 @@ def write(
         }
 
     tokenizer, history = provenance["tokenizer"], provenance["history"]
+    fields = dataclasses.fields(model)  # type: ignore[arg-type]
     metadata = {
         "name": type(model).__name__,
-        "model": split(
-            "model", {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-        ),  # type: ignore[arg-type]
+        "model": split("model", {field.name: getattr(model, field.name) for field in fields}),
         "parameters": split("parameters", parameters._asdict()),
         "history": None if history is None else split("history", vars(history)),
         "vocabulary": provenance["vocabulary"],

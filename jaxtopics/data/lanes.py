@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
@@ -69,7 +71,8 @@ def pack_lanes(counts: sparse.csr_array, width: int, layout: Layout | None = Non
     sizes = np.zeros((shards, size), np.min_scalar_type(-1 - max(lengths.max(), 0)))
     documents[shard, owner], sizes[shard, owner] = np.arange(len(lengths)), lengths
     arrays = lay_out(np.repeat(counts.indices, repeats), 0), lay_out(np.repeat(owner, lengths), size - 1)
-    fold = tuple(Lanes(*parts) for parts in zip(*arrays, documents, sizes, strict=True))
+    columns: list[Any] = [*arrays, documents, sizes]
+    fold = tuple(map(Lanes, *columns))
     word_counts = (counts.T @ np.ones(len(lengths))).astype(float_type())
     return Packed((fold,), word_counts, float_type().type(len(lengths)))
 
@@ -92,12 +95,12 @@ def deal(lengths: Int[np.ndarray, " D"], num_lanes: int) -> tuple[np.ndarray, np
     order = np.argsort(-lengths, kind="stable")
     lane, start = np.empty_like(order), np.empty_like(order)
     filled, taken = np.zeros(num_lanes, np.int64), 0
-    level = lengths.sum() / num_lanes
+    level = float(max(lengths.sum() / num_lanes, lengths.max()))
     while taken < len(order):
         lanes = np.argsort(filled, kind="stable")[: len(order) - taken]
         documents = order[taken : taken + len(lanes)]
-        full = np.flatnonzero(filled[lanes] + lengths[documents] > max(level, filled.max(), lengths.max()))
-        count = max(full[0], 1) if len(full) else len(lanes)
+        full = np.flatnonzero(filled[lanes] + lengths[documents] > max(level, int(filled.max())))
+        count = max(int(full[0]), 1) if len(full) else len(lanes)
         lanes, documents = lanes[:count], documents[:count]
         lane[documents], start[documents] = lanes, filled[lanes]
         filled[lanes] += lengths[documents]

@@ -78,7 +78,7 @@ def ranges(starts: Int[np.ndarray, " D"], lengths: Int[np.ndarray, " D"]) -> Int
     return positions
 
 
-def round_up(size: int, bits: int = 1) -> int:
+def round_up(size: int | np.integer, bits: int = 1) -> int:
     """The next number with so few significant bits. Similar inputs then share a shape, and its compilation."""
     unit = 1 << max(int(size).bit_length() - bits, 0)
     return -(-int(size) // unit) * unit
@@ -161,7 +161,7 @@ def _fill(counts: sparse.csr_array, tiers: list[_Placement]) -> list[tuple[np.nd
     positions = ranges(starts, np.diff(counts.indptr))
     words, values = np.zeros(ends[-1], np.int32), np.zeros(ends[-1], float_type())
     words[positions], values[positions] = counts.indices, counts.data
-    arrays = []
+    arrays: list[tuple[np.ndarray, ...]] = []
     for tier, start, end in zip(tiers, ends, ends[1:], strict=False):
         documents = np.full(tier.shape[:-1], PADDING, np.int32)
         documents.flat[ranges(tier.first_rows, tier.heights)] = np.repeat(tier.documents, tier.heights)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import pairwise
 
 import jax
 import numpy as np
@@ -15,7 +16,7 @@ from jaxtopics.data.blocks import Blocks, Tier
 from jaxtopics.data.packing import pack, pad, round_up
 from jaxtopics.fitting.backend import Backend
 from jaxtopics.kernels.rows import gather
-from jaxtopics.types import Tree
+from jaxtopics.types import Tree, on_host
 
 # function(shared, the table's rows, block, inputs by row) -> arrays by row, alike on a document's rows
 BlockFunction = Callable[[Tree, Float[Array, "R S K"], Blocks, Tree], Tree]
@@ -67,13 +68,13 @@ def _alone(counts: sparse.csr_array, inputs: Tree) -> tuple[Tier, Tree]:
     slots = 4 ** max(-(-(max(counts.nnz, 1) - 1).bit_length() // 2), 2)
     words, values = pad(counts if counts.shape[0] else sparse.csr_array((1, counts.shape[1])), slots)
     inputs = jax.tree.map(lambda values: np.resize(values, (1, 1, *values.shape[1:])), inputs)
-    return Tier(Blocks(words[None], values[None], np.zeros((1, 1), np.int32))), inputs
+    return Tier(Blocks._make((words[None], values[None], np.zeros((1, 1), np.int32)))), inputs
 
 
 def batches(counts: sparse.csr_array) -> Iterator[tuple[int, sparse.csr_array]]:
     work = counts.indptr + np.arange(len(counts.indptr))  # an empty document is work too
     cuts = np.unique([*work.searchsorted(np.arange(0, work[-1], BATCH_ENTRIES)), counts.shape[0]])
-    for first, end in zip(cuts, cuts[1:], strict=False):
+    for first, end in pairwise(cuts):
         yield first, counts if len(cuts) == 2 else counts[first:end]
 
 
@@ -88,4 +89,4 @@ def pieces(counts: sparse.csr_array, backend: Backend, width: int) -> Iterator[T
             taken = np.minimum(np.arange(start, start + size), used - 1)  # the last block fills the shape
             blocks = Blocks(*(values[taken] for values in tier.blocks))
             blocks.documents[used - start :] = -1
-            yield Tier(blocks, np.int32(min(size, used - start)), size if launch_slots else 1)
+            yield Tier(blocks, on_host(min(size, used - start)), size if launch_slots else 1)

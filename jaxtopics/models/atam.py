@@ -17,7 +17,15 @@ from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.algorithms.ailment_gibbs import AilmentGibbs
 from jaxtopics.algorithms.ailments import AilmentEM, AilmentParameters
 from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.data.aspects import NUM_ASPECTS, Pattern, as_phrases, find_patterns, has_several_words, mark
+from jaxtopics.data.aspects import (
+    NUM_ASPECTS,
+    Pattern,
+    Phrase,
+    as_phrases,
+    find_patterns,
+    has_several_words,
+    mark,
+)
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.data.columns import as_list, is_missing, listed
 from jaxtopics.data.corpus import Corpus, as_corpus
@@ -79,7 +87,7 @@ class ATAM(Model):
     weight_prior: ArrayLike = 1.0
     # `bind` fills these in. With its patterns, a saved model marks texts as the fit did.
     patterns: tuple[Pattern, ...] = static(default=(), repr=False)
-    absent_phrases: tuple[str, ...] = static(default=(), repr=False)
+    absent_phrases: tuple[Phrase, ...] = static(default=(), repr=False)
     reference_counts: Float[ArrayLike, "references 3V"] | None = dataclasses.field(default=None, repr=False)
 
     Parameters = AilmentParameters
@@ -166,7 +174,7 @@ class ATAM(Model):
         """Aspects, which the model takes as observed, are drawn in the shares that `parameters` has."""
         lengths, rng = document_lengths(length, num_documents), host_generator(key)
         owners = np.repeat(np.arange(num_documents), lengths)
-        for_topics, for_words = rng.integers(2**32, size=(2, 2), dtype=np.uint32)
+        for_topics, for_words = map(jnp.asarray, rng.integers(2**32, size=(2, 2), dtype=np.uint32))
 
         def choose(weights: ArrayLike, size: int) -> np.ndarray:
             weights = np.asarray(weights, np.float64)
@@ -177,7 +185,7 @@ class ATAM(Model):
             choose(parameters.aspect_shares, len(owners)),
         )
         gamma = np.asarray(parameters.gamma)
-        switches = rng.beta(*gamma, num_documents) if gamma[0] > 0 else np.zeros(num_documents)
+        switches = rng.beta(gamma[0], gamma[1], num_documents) if gamma[0] > 0 else np.zeros(num_documents)
         sources = sample_assignments(for_topics, np.asarray(parameters.alpha)[chosen], lengths)
         ailing, foreground = rng.random((2, len(owners)))
         sources = np.where(ailing < switches[owners], self.num_topics + chosen[owners], sources)

@@ -126,6 +126,7 @@ def test_import_starts_no_back_end_and_loads_no_reader_or_report():
         "import sys, jax; before = dict(jax.config.values); import jaxtopics;"
         "from jax._src import xla_bridge; assert not xla_bridge.backends_are_initialized();"
         "assert all(jax.config.values[name] == value for name, value in before.items());"
-        "print(sorted({'matplotlib', 'pandas', 'sklearn', 'optax', 'jaxtopics.cli', 'jaxtopics.report'} & set(sys.modules)))"
+        "slow = {'matplotlib', 'pandas', 'sklearn', 'optax', 'jaxtopics.cli', 'jaxtopics.report'};"
+        "print(sorted(slow & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
