@@ -45,7 +45,7 @@ class FittedATAM(Fitted, models=(ATAM,)):
         return named + [f"ailment_{number}" for number in range(len(named), self.num_ailments)]
 
     @property
-    def absent_phrases(self) -> tuple[str, ...]:
+    def absent_phrases(self) -> tuple[str | int, ...]:
         """The listed phrases that mark nothing, because the vocabulary lacks a word of theirs."""
         return self.model.absent_phrases
 

@@ -1,4 +1,8 @@
-"""Say which devices a fit will use, and why an installed GPU is not among them."""
+"""Say which devices a fit will use, and why an installed GPU is not among them.
+
+example:
+  jaxtopics devices
+"""
 
 from __future__ import annotations
 

@@ -277,7 +277,7 @@ class _Rules:
                 if left.isalnum() and (right.isalnum() or not hyphen):
                     inside = memo[left] + gap + memo[right] if hyphen else memo[left]
                     return gap * (word != start) + inside + gap * (start != chunk)
-                if chunk.startswith(("http://", "https://")):
+                if chunk.startswith(("http://", "https://")) and chunk.isprintable():
                     return gap
             return type(gap)(chain.from_iterable([wrap(word) for word, _, _ in self._pieces(chunk)]))
 

@@ -20,7 +20,7 @@ def test_the_elbo_never_falls(seed):
 def test_estimates_alpha_and_the_topics():
     start = planted.bars() + 0.05 * np.random.default_rng(0).random((10, 25))
     long = planted.draw(planted.bars(), 500, 1000, 0.5)  # on short documents the bound favours a smaller α
-    fitted = jt.fit(jt.LDA(10), long, method="variational", topics=start)
+    fitted = jt.fit(jt.LDA(10), long, method="variational", topics=start, tolerance=0)
     assert planted.worst_distance(fitted.topics, planted.bars()) < 0.1
     assert fitted.alpha.mean() == pytest.approx(0.5, rel=0.25)
 

@@ -14,7 +14,7 @@ from jaxtopics.data.documents import read_documents
 
 
 def test_transform_in_batches_gives_the_file_that_fit_wrote(run, results, news, monkeypatch, tmp_path):
-    monkeypatch.setattr(transform, "BATCH_DOCUMENTS", 250)
+    monkeypatch.setattr(batches, "BATCH_DOCUMENTS", 250)
     assert run("transform", results, news).out == (results / "documents.csv").read_text()
     for name in ("new.xlsx", "new.parquet"):
         assert run("transform", results, news, "--out", name).code == 0
