@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.cli import terminal, transform
+from jaxtopics.cli import batches, terminal
 from jaxtopics.data.documents import read_documents
 
 
