@@ -129,6 +129,9 @@ def plot(averaged: list[Row], path: Path) -> None:
                         marker = "*" if name.startswith(OURS) else "o"
                         axes.plot(*zip(*points, strict=True), marker=marker, color=f"C{index}", label=name)
                 axes.set(xscale="log", xlabel=f"seconds on {machine}", title=f"{corpus}, K = {topics}")
+                axes.set_xlim(left=min(axes.get_xlim()[0], 1), right=max(axes.get_xlim()[1], 20))
+                axes.xaxis.set_major_formatter("{x:g}")
+                axes.xaxis.set_minor_formatter("")
                 axes.set_ylabel("NPMI (higher is better)" if measure == "npmi" else "held-out perplexity")
             pair[1].legend(fontsize=7, loc="upper left", bbox_to_anchor=(1, 1))
 
