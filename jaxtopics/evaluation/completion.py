@@ -121,7 +121,6 @@ def perplexity(
     Without `alpha`, it is the best over a few symmetric priors, so that no tool is hurt by the choice.
     """
     topics = np.asarray(as_topics(topics), float_type())
-    topics = topics / topics.sum(1, keepdims=True)
     corpus = in_columns_of(topics, documents, vocabulary, tokenizer)
     model, table = LDA(len(topics)), jax.device_put(topics.T)
 

@@ -57,12 +57,15 @@ def device_memory(device: Any) -> int:
     return (device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
 
 
+@cache
+def _has_glibc() -> bool:
+    """Asked once, because without glibc the answer comes from scanning the interpreter's file."""
+    return platform.libc_ver()[0] == "glibc"
+
+
 def release_free_memory(state: Tree) -> None:
     """glibc keeps what each thread has freed, which with a large state adds a quarter to the peak."""
-    if (
-        platform.libc_ver()[0] == "glibc"
-        and sum(getattr(x, "nbytes", 0) for x in jax.tree.leaves(state)) > LARGE_STATE
-    ):
+    if _has_glibc() and sum(getattr(x, "nbytes", 0) for x in jax.tree.leaves(state)) > LARGE_STATE:
         ctypes.CDLL(None).malloc_trim(0)
 
 
