@@ -72,7 +72,8 @@ class AilmentGibbs(AilmentEM):
             return super().advance(phase, state, data, run=run)
         if isinstance(state, State):
             return state._replace(chain=state.chain._replace(steps=on_host(0)))
-        return State(run.call(_start, state.common, data.totals), state.locals)
+        locals = jax.tree.map(partial(run.call, type(self).in_use, self), state.locals)
+        return State(run.call(_start, self, state.common, data.totals), locals)
 
     def result(self, state: Any, *, run: Runner = IN_PLACE) -> AilmentParameters:  # type: ignore[override]
         return run.call(type(self)._conclude_chain, self, state.chain)
@@ -100,11 +101,12 @@ class AilmentGibbs(AilmentEM):
         )
 
     def _conclude_chain(self, chain: Chain) -> AilmentParameters:
-        parameters = self._conclude(chain.common._replace(total=chain.mean.by_word))
+        parameters = self._parameters(chain.common._replace(total=chain.mean.by_word))
         return parameters._replace(weights=normalize(chain.mean.messages + self.weight_prior))
 
 
-def _start(common: Common, data: Packed) -> Chain:
+def _start(em: AilmentEM, common: Common, data: Packed) -> Chain:
+    common = em.trimmed(common)
     sample = Sample(common.total, AilmentEM._mixing(common).weights * data.num_documents)
     return Chain(common, sample, sample, jnp.int32(0))
 

@@ -16,8 +16,10 @@ from jax.scipy.linalg import block_diag
 from jaxtyping import Array, ArrayLike, Float, Int
 from scipy import sparse
 
+from jaxtopics.algorithms.admixture import random_counts
 from jaxtopics.algorithms.base import IN_PLACE, Info, Runner, add
 from jaxtopics.algorithms.crossfit import EXPLORE, SETTLE, Common, CrossFittedEM, State
+from jaxtopics.algorithms.crossfit_settings import is_cheap_to_carry
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.aspects import NUM_ASPECTS, SYMPTOM, TREATMENT, Pattern, mark, marked_words
 from jaxtopics.data.blocks import Blocks, Packed
@@ -29,11 +31,12 @@ from jaxtopics.kernels.maximize import exposure, tables, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import EXACT, TINY, first_rows, normalize, sum_first
 from jaxtopics.random import loggamma
-from jaxtopics.types import Key, Scalar, float_type, pytree, static
+from jaxtopics.types import Key, Scalar, float_type, on_host, pytree, static
 
 START_ALPHA, START_GAMMA, START_FOREGROUND = 0.2, (1.0, 2.0), 0.8
 FOREGROUND_TOKENS = 200  # the weight of λ's start, without which a tiny corpus would be all background
 LOUD, QUIET = 4.0, 0.4  # the first powers on marked and on general tokens, in the choice of an ailment
+FIRST_COUNT = -1  # the step that counts the words under the random start
 TRACE = 1e-6  # of a token, which keeps q(a) in the counts of a message that has no ailment words
 
 
@@ -70,7 +73,8 @@ class Totals(NamedTuple):
 class AilmentEM(CrossFittedEM):
     """Explore with surplus ailments and topics, join them, then learn each ailment's α.
 
-    `Common.alpha` holds a whole `Mixing`. A prior that is None is learned.
+    `Common.alpha` holds a whole `Mixing`. A prior that is None is learned. With `keeps_width`, a joined topic
+    stays with α = 0, and a joined ailment with weight 0.
     """
 
     num_ailments: int = static(default=1)
@@ -90,16 +94,21 @@ class AilmentEM(CrossFittedEM):
         num_topics, free = self.priors.num_topics, self.num_ailments - self._num_references
         if self.alpha is not None and np.ndim(self.alpha):
             return num_topics, self.num_ailments
-        return num_topics + round(num_topics * self.surplus), self.num_ailments + round(
-            free * self.ailment_surplus
-        )
+        spare = 0 if np.ndim(self.weight_prior) else round(free * self.ailment_surplus)
+        return num_topics + round(num_topics * self.surplus), self.num_ailments + spare
+
+    @property
+    def settled_widths(self) -> tuple[int, int]:
+        return self.widths if self.keeps_width else (self.priors.num_topics, self.num_ailments)
 
     @property
     def width(self) -> int:
         return sum(self.widths) + 1
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        return dataclasses.replace(self, surplus=0) if has_topics else self
+        own = dataclasses.replace(self, surplus=0) if has_topics else self
+        empty = sum(own.widths) - self.priors.num_topics - self.num_ailments
+        return dataclasses.replace(own, keeps_width=own.keeps_width or is_cheap_to_carry(own, corpus, empty))
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         return super().pack(Corpus(self._marked_counts(corpus)), layout)
@@ -109,18 +118,33 @@ class AilmentEM(CrossFittedEM):
     ) -> State:
         """Share each message's tokens among the sources at random, leaning to any references and topics."""
         if topics is not None:
-            topics = run.call(type(self)._as_sources, self, topics)
+            topics = run.call(type(self)._as_sources, self, key, topics)
         state = super().init(key, data, topics, run=run)
-        mixing = run.call(type(self)._start_mixing, self, data.totals)
-        return state._replace(common=state.common._replace(alpha=mixing))
+        return state._replace(common=state.common._replace(steps=on_host(0)))
 
-    def result(self, state: State, *, run: Runner = IN_PLACE) -> AilmentParameters:  # type: ignore[override]
-        return run.call(type(self)._conclude, self, state.common)
+    def start(self, data: Packed, topics: Float[Array, "W C"] | None) -> tuple[Common, Float[Array, "C W"]]:
+        common, zeros = super().start(data, topics)
+        return common._replace(alpha=self._start_mixing(data), steps=jnp.int32(FIRST_COUNT)), zeros
+
+    def conclude(self, common: Common) -> AilmentParameters:  # type: ignore[override]
+        return self._parameters(self.trimmed(common))
+
+    def trimmed(self, common: Common) -> Common:
+        """Without the columns that joining left empty."""
+        alpha, weights, *rest = self._mixing(common)
+        num_ailments = self.num_ailments
+        mixing: Any = Mixing(alpha[:num_ailments, : self.priors.num_topics], weights[:num_ailments], *rest)
+        return common._replace(total=self.in_use(common.total), boost=self.in_use(common.boost), alpha=mixing)
+
+    def in_use(self, by_source: Float[Array, "... W"]) -> Float[Array, "... K+A+1"]:
+        first = self.settled_widths[0]
+        parts = slice(self.priors.num_topics), slice(first, first + self.num_ailments), slice(-1, None)
+        return jnp.concatenate([by_source[..., part] for part in parts], -1)
 
     def smoothed(self, common: Common, own: Float[Array, "C W"], data: Packed) -> Float[Array, "C W"]:
         """Each column is scaled to sum to 1 afterwards. The spare row makes that 1/3 in every distribution."""
         others = super().smoothed(common._replace(eta=0 * common.eta), own, data)
-        general, marked = self._distributions(others, common.eta, self._num_topics(common))
+        general, marked = self._distributions(others, common.eta, self._mixing(common).alpha.shape[1])
         sums = sum_first(general)[None, :]
         spare = (NUM_ASPECTS - 1) - marked.sum(0, keepdims=True)
         return jnp.concatenate([general, marked * sums, spare * sums])
@@ -133,10 +157,7 @@ class AilmentEM(CrossFittedEM):
         block: Blocks,
         local: Float[Array, "R W"],
     ) -> Visit:
-        mixing, counts = common.alpha, block.counts
-        if not isinstance(mixing, Mixing):  # the first count
-            by_slot = counts[..., None] * normalize(likelihood * local[:, None, :])
-            return Visit(by_slot, 0 * counts.sum(), None, local)
+        mixing, counts = self._mixing(common), block.counts
         num_topics = mixing.alpha.shape[1]
         evidence = Evidence.of(NUM_ASPECTS * likelihood, num_topics, counts, block.documents)
         by_ailment = local[:, num_topics:-1]
@@ -168,12 +189,17 @@ class AilmentEM(CrossFittedEM):
             (first * tables(jnp.hstack([ailing, topical]), mixing.gamma[None, :] + TINY)).sum(0),
             (first * exposure(ailing + topical, mixing.gamma.sum())).sum(),
         )
-        local = jnp.hstack(
-            [by_topic, beliefs.ailments * (ailing + TRACE), jnp.maximum(length - topical - ailing, 0)]
+        rest = jnp.maximum(length - topical - ailing, 0)
+        # Ailments that are still alike would lose the random start, so the first count takes it as it is.
+        chances, local = jax.lax.cond(
+            common.steps == FIRST_COUNT,
+            lambda: (normalize(likelihood * local[:, None, :]), local),
+            lambda: (
+                jnp.concatenate(parts, -1),
+                jnp.hstack([by_topic, beliefs.ailments * (ailing + TRACE), rest]),
+            ),
         )
-        return Visit(
-            counts[..., None] * jnp.concatenate(parts, -1), revision.log_likelihood.sum(), totals, local
-        )
+        return Visit(counts[..., None] * chances, revision.log_likelihood.sum(), totals, local)
 
     def end_pass(
         self, before: Common, total: Float[Array, "C W"], sums: list[tuple[Scalar, Any]]
@@ -184,38 +210,40 @@ class AilmentEM(CrossFittedEM):
         counts = jnp.maximum(total, 0)
         if self.alpha is None:
             # Each ailment's α leans to the pooled one, by the weight of one table for each topic.
-            pooled = update_prior(totals.tables.sum(0) + 1 / alpha.shape[1], totals.exposure.sum() + 1)
-            lean = 1 / pooled.mean()
+            alive = (alpha[0] > 0).astype(alpha.dtype)
+            pooled = alive * update_prior(totals.tables.sum(0) + 1 / alive.sum(), totals.exposure.sum() + 1)
+            lean = alive.sum() / pooled.sum()
             own = update_prior(totals.tables + lean * pooled[None, :], totals.exposure[:, None] + lean)
             exploring = (before.phase == EXPLORE) & (before.steps >= 4)
-            alpha = jnp.where(settling, own, jnp.where(exploring, pooled.mean(), alpha))
+            alpha = jnp.where(settling, own * alive[None, :], jnp.where(exploring, 1 / lean, alpha))
         if self.gamma is None:
             gamma = jnp.where(settling, update_prior(totals.switch_tables, totals.switch_exposure), gamma)
         if self.foreground is None:
             background = counts[:, -1].sum() + FOREGROUND_TOKENS * (1 - START_FOREGROUND)
             foreground = jnp.where(settling, 1 - background / (counts.sum() + FOREGROUND_TOKENS), foreground)
-        weights = jnp.where(settling, normalize(totals.messages + self.weight_prior), weights)
+        messages = jnp.where(weights > 0, totals.messages + self.weight_prior, 0)
+        weights = jnp.where(settling, normalize(messages), weights)
         return boost, Mixing(alpha, weights, gamma, foreground), eta, steps, info
 
     def merge(self, common: Common, overlaps: list[Float[Array, "W W"]]) -> tuple[Array, Common]:
         """Join topics with topics, and ailments that have no reference with each other."""
         by_word, by_document, one = overlap(common.total), add(overlaps), jnp.ones((1, 1), float_type())
-        wide, kept = self.widths[0], self._num_references
+        wide, kept, (num_topics, num_ailments) = self.widths[0], self._num_references, self.settled_widths
 
-        def join(sources: slice, wanted: int) -> Array:
+        def join(sources: slice, wanted: int, columns: int) -> Array:
             if len(by_word[sources]) == wanted:
                 return jnp.eye(wanted, dtype=one.dtype)
-            return merge_matrix(by_word[sources, sources], by_document[sources, sources], wanted)
+            matrix = merge_matrix(by_word[sources, sources], by_document[sources, sources], wanted)
+            return jnp.pad(matrix, ((0, 0), (0, columns - wanted)))
 
-        topics = join(slice(wide), self.priors.num_topics)
-        free = join(slice(wide + kept, -1), self.num_ailments - kept)
+        topics = join(slice(wide), self.priors.num_topics, num_topics)
+        free = join(slice(wide + kept, -1), self.num_ailments - kept, num_ailments - kept)
         matrix = block_diag(topics, jnp.eye(kept, dtype=one.dtype), free, one)
         alpha, weights, gamma, foreground = self._mixing(common)
-        alpha = alpha[: self.num_ailments]  # while there is a surplus, the ailments share one α
-        alpha = (
-            jnp.matmul(alpha, topics, precision=EXACT) if self.alpha is None else alpha[:, : topics.shape[1]]
-        )
-        weights = jnp.matmul(weights, matrix[wide:-1, topics.shape[1] : -1], precision=EXACT)
+        alpha = alpha[:num_ailments]  # while there is a surplus, the ailments share one α
+        given = jnp.where(topics.any(0, keepdims=True), alpha[:, :num_topics], 0)
+        alpha = jnp.matmul(alpha, topics, precision=EXACT) if self.alpha is None else given
+        weights = jnp.matmul(weights, matrix[wide:-1, num_topics:-1], precision=EXACT)
         total = jnp.matmul(common.total, matrix, precision=EXACT)
         mixing: Any = Mixing(alpha, weights, gamma, foreground)
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=mixing)
@@ -249,9 +277,6 @@ class AilmentEM(CrossFittedEM):
     def _num_words(self, counts: Float[Array, "C W"]) -> int:
         return len(counts) - 1 - sum(map(len, self._marked))
 
-    def _num_topics(self, common: Common) -> int:
-        return common.alpha.alpha.shape[1] if isinstance(common.alpha, Mixing) else self.widths[0]
-
     def _with_references(self, counts: Float[Array, "C W"], num_topics: int) -> Float[Array, "C W"]:
         if self.references is None:
             return counts
@@ -278,9 +303,9 @@ class AilmentEM(CrossFittedEM):
         as_topics = general[words] / sum_first(general)[None, :]
         return general, jnp.where(is_topic, as_topics, jnp.concatenate(by_aspect))
 
-    def _as_sources(self, topics: Float[Array, "K V"]) -> Float[Array, "W C"]:
-        """Starting topics, with their mean for the other sources."""
-        others = jnp.broadcast_to(topics.mean(0), (self.width - len(topics), topics.shape[1]))
+    def _as_sources(self, key: Key, topics: Float[Array, "K V"]) -> Float[Array, "W C"]:
+        """Starting topics. The other sources share their mean at random, or the ailments would stay alike."""
+        others = random_counts(key, topics.mean(0), self.width - len(topics)).T
         return jnp.pad(jnp.vstack([topics, others]), ((0, 0), (0, 1 + sum(map(len, self._marked)))))
 
     def _start_mixing(self, data: Packed) -> Any:
@@ -298,7 +323,7 @@ class AilmentEM(CrossFittedEM):
             given(self.foreground, START_FOREGROUND),
         )
 
-    def _conclude(self, common: Common) -> AilmentParameters:
+    def _parameters(self, common: Common) -> AilmentParameters:
         counts, num_topics = jnp.maximum(common.total, 0), self.priors.num_topics
         num_words = self._num_words(counts)
 

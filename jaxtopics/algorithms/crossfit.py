@@ -16,7 +16,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, conclude, counts_at, smooth
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
-from jaxtopics.algorithms.crossfit_settings import suited_settings
+from jaxtopics.algorithms.crossfit_settings import suited_settings, whole_vectors
 from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
 from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
@@ -113,7 +113,7 @@ class CrossFittedEM(Algorithm):
             return num_topics
         wanted = num_topics + max(num_topics * self.surplus, 1)
         unit = 16 if wanted > 64 else 4 if wanted > 8 else 1  # a CPU is quicker on whole vectors
-        return max(round(wanted / unit) * unit, num_topics + 1)
+        return whole_vectors(max(round(wanted / unit) * unit, num_topics + 1))
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         """Settings that are still at their defaults follow the size of the corpus."""
@@ -136,9 +136,7 @@ class CrossFittedEM(Algorithm):
                 "Starting topics leave no room for surplus ones. Build the algorithm with surplus=0."
             )
         common, zeros = run.call(type(self).start, self, data.totals, topics)
-        mixtures = run.map(
-            _random_mixtures, [Job((key, common.alpha, topics is None), fold) for fold in data.folds]
-        )
+        mixtures = run.map(_random_mixtures, [Job((key, zeros, topics is None), fold) for fold in data.folds])
         shared = self, common, zeros, data.totals
         jobs = [Job(shared, fold, local) for fold, (_, local) in zip(data.folds, mixtures, strict=True)]
         statistics, states = zip(*run.map(_expect, jobs), strict=True)
@@ -305,7 +303,8 @@ class CrossFittedEM(Algorithm):
         num_topics = self.priors.num_topics
         matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics, self.pinned)
         alpha = join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
-        empty = (0, self.width - num_topics if self.keeps_width else 0)  # a topic with α = 0 gets no token
+        columns = self.width if self.keeps_width else whole_vectors(num_topics)
+        empty = 0, columns - num_topics  # a topic with α = 0 gets no token
         matrix, alpha = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(self.priors.tie(alpha), empty)
         total = join(common.total, matrix)
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=alpha)
@@ -334,16 +333,16 @@ def _exchange(total: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> F
 
 def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) -> tuple[None, Local]:
     """Exponential weights on each document's tokens. They depend on its row in the corpus alone."""
-    key, alpha, random = shared
+    key, table, random = shared
 
     def draw(document: Array) -> Array:
-        return -jnp.log(uniform(key, alpha.shape[-1:], stream=jnp.maximum(document, 0)))
+        return -jnp.log(uniform(key, table.shape[1:], stream=jnp.maximum(document, 0)))
 
     def mixtures(blocks: Blocks) -> Array:
         weights = jnp.where(random, jax.vmap(jax.vmap(draw))(blocks.documents), 1)
         same = blocks.documents[:, :, None] == blocks.documents[:, None, :]
         lengths = jnp.where(same, blocks.counts.sum(2)[:, None, :], 0).sum(2, keepdims=True)
-        return weights * (lengths / alpha.shape[-1])
+        return weights * (lengths / table.shape[1])
 
     return None, tuple(mixtures(tier.blocks) for tier in shard)
 

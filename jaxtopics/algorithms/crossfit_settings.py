@@ -9,16 +9,16 @@ import numpy as np
 from jaxtopics.data.corpus import Corpus
 
 FEW_DOCUMENTS = 12  # for each topic; below this, surplus topics would starve
-QUICK_PASS = 12e6  # entries × topics; a whole fit of such passes costs less than its compilation
-QUICK_COLUMNS = 25e6  # entries × empty columns that cost less to carry than a second compilation
+QUICK_PASS = 15e6  # rows × topics; a whole fit of such passes costs less than its compilation
+QUICK_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
 MANY_TOPICS = 300  # from here on a pass is dear, and the last ones gain least
 LONG_DOCUMENT = 400  # tokens
 
 
 def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     """Values for fields of a `CrossFittedEM`. They take few distinct values, so that programs are reused."""
-    priors, width, entries = algorithm.priors, algorithm.width, corpus.counts.nnz
-    quick = entries * width < QUICK_PASS
+    priors, width = algorithm.priors, algorithm.width
+    quick = _rows_in_a_pass(algorithm, corpus) * width < QUICK_PASS
     sample_tokens = max(float(algorithm.sample_tokens), 1.5 * corpus.num_words)  # or faint topics stay hidden
     # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
     patience = np.clip(corpus.num_tokens / corpus.num_documents / LONG_DOCUMENT, 0.5, 4)
@@ -34,9 +34,23 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
         "explore_steps": round(algorithm.explore_steps * (2 if quick else 0.7 if many else 1)),
         "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience)),
         "sample_tokens": sample_tokens,
-        "keeps_width": (entries + 8 * corpus.num_words) * (width - priors.num_topics) < QUICK_COLUMNS,
+        "keeps_width": is_cheap_to_carry(algorithm, corpus, width - priors.num_topics),
         "has_background": learns_alpha and has_room and _has_stop_words(corpus),
     }
+
+
+def is_cheap_to_carry(algorithm: Any, corpus: Corpus, empty_columns: int) -> bool:
+    return _rows_in_a_pass(algorithm, corpus) * empty_columns < QUICK_COLUMNS
+
+
+def whole_vectors(columns: int) -> int:
+    """A CPU passes over 32 columns a third sooner than over 30. Few or many gain nothing from padding."""
+    return -(-columns // 8) * 8 if 16 < columns < 512 else columns
+
+
+def _rows_in_a_pass(algorithm: Any, corpus: Corpus) -> int:
+    """A word's row in a fold's table costs about as much as a non-zero count."""
+    return int(corpus.counts.nnz + algorithm.num_folds * corpus.num_words)
 
 
 def _has_stop_words(corpus: Corpus) -> bool:

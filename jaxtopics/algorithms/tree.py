@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.algorithms.base import IN_PLACE, Phase, Runner, add
 from jaxtopics.algorithms.crossfit import SETTLE, Common, CrossFittedEM, State, Totals, join
+from jaxtopics.algorithms.crossfit_settings import whole_vectors
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
@@ -44,8 +45,7 @@ class TreeEM(CrossFittedEM):
     """Explore as LDA with a background, group the topics into a tree, join its surplus leaves, then settle.
 
     `priors` has a topic for each leaf. The background becomes the root. Any other parent starts as the sum of its
-    children and draws up what they share, which drains the leaves that held only that. Joined leaves keep their
-    columns, with γ = 0, so that nothing compiles again.
+    children and draws up what they share, which drains the leaves that held only that. An empty column has γ = 0.
     """
 
     has_background: bool = static(default=True)
@@ -80,6 +80,11 @@ class TreeEM(CrossFittedEM):
         matrix, parents = (
             self._grow(*both) if common.extra is None else self._prune(common.extra.parents, *both)
         )
+        columns = (
+            len(matrix) if self.keeps_width and common.extra is not None else whole_vectors(len(parents))
+        )
+        empty = 0, columns - len(parents)
+        matrix, parents = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(parents, empty, "edge")
         total = join(common.total, matrix)
         # Each level is expected to take an equal share of a document.
         stop = np.repeat(1 / np.arange(len(self.shape), 1, -1), self.shape[:-1])
@@ -148,9 +153,7 @@ class TreeEM(CrossFittedEM):
         weights = groups * (1 + sizes[order - inner][:, None])
         weights = weights.at[:num_parents].multiply(weights.max())  # a pinned leaf decides its group's parent
         matrix = jnp.hstack([everything[:, :inner], join(leaves, groups)])
-        parents = jnp.concatenate([parents[:inner], parents[order[weights.argmax(0)]]])
-        empty = 0, len(everything) - len(parents)
-        return jnp.pad(matrix, ((0, 0), empty)), jnp.pad(parents, empty)
+        return matrix, jnp.concatenate([parents[:inner], parents[order[weights.argmax(0)]]])
 
     def _branches(
         self, parents: Int[Array, " K"], uses: Float[Array, " K"], alive: Bool[Array, " K"]

@@ -69,6 +69,14 @@ def release_free_memory(state: Tree) -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def reuse_freed_memory() -> None:
+    """Else glibc returns each pass's tables to the system, and faulting them in again takes up to a tenth of a fit.
+
+    It keeps twice the size of the largest block that was freed, for blocks of under 32 MB (see mallopt(3)).
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def in_this_context(function: Callable[..., T]) -> Callable[..., T]:
     """The function, for another thread to call with this one's JAX settings."""
     wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.fitting.backend import Backend, release_free_memory
+from jaxtopics.fitting.backend import Backend, release_free_memory, reuse_freed_memory
 from jaxtopics.types import Key, Tree
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ class Driver:
     def run(self, topics: Float[Array, "K V"] | None = None) -> tuple[Tree, History]:
         """The parameters and the history. After Ctrl-C, they are those of the last whole step."""
         self._started, checkpoint = time.perf_counter(), self.checkpoint
+        reuse_freed_memory()
         if self.state is None:
             self.state = self.algorithm.init(self._key(0), self.data, topics, run=self.backend)
         if checkpoint is not None and checkpoint.saved:

@@ -138,7 +138,7 @@ def dirichlet_multinomial_bound(
     term itself takes A × K log-gammas a message.
     """
     totals = alpha.sum(1)[None, :]
-    linear = jnp.matmul(tables, jnp.log(alpha).T, precision=EXACT)
+    linear = jnp.matmul(tables, jnp.log(alpha + TINY).T, precision=EXACT)
     return linear + gammaln(totals) - gammaln(totals + lengths[:, None])
 
 

@@ -74,7 +74,7 @@ def test_the_chain_has_the_enumerated_posterior(monkeypatch):
 
     @jax.jit
     def run(keys, data):
-        common = gibbs.start(data.totals, None)[0]._replace(alpha=gibbs._start_mixing(data))
+        common = gibbs.start(data.totals, None)[0]
         nothing = Sample(common.total, np.zeros(2, np.float32))
         local = jax.numpy.ones((*data.folds[0][0][0].blocks.documents.shape, 5))
         state = State(Chain(common, nothing, nothing, np.int32(0)), (((local,),),))

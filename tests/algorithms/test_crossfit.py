@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
+from jaxtopics.algorithms import crossfit_settings
 from jaxtopics.data.packing import Layout
 from jaxtopics.fitting.backend import Backend
 from tests import planted
@@ -34,6 +35,15 @@ def test_recovers_the_bars():
 def test_topics_formed_on_a_sample_end_with_every_token_counted():
     counts = planted.draw(TRUTH, 3000, 120, 0.1)
     fitted = jt.fit(jt.LDA(20), counts, options={"sample_tokens": 3000.0})
+    assert fitted.sizes.sum() == pytest.approx(counts.sum(), rel=1e-4)
+    assert planted.worst_distance(fitted.topics, TRUTH) < 0.1
+
+
+def test_empty_columns_take_no_tokens_and_are_not_among_the_topics(monkeypatch):
+    monkeypatch.setattr(crossfit_settings, "QUICK_COLUMNS", 0)
+    counts, totals = planted.draw(TRUTH, 3000, 120, 0.1), []
+    fitted = jt.fit(jt.LDA(20), counts, callback=lambda progress: totals.append(progress.state.common.total))
+    assert (totals[0].shape[1], totals[-1].shape[1]) == (32, 24) and not totals[-1][:, 20:].any()
     assert fitted.sizes.sum() == pytest.approx(counts.sum(), rel=1e-4)
     assert planted.worst_distance(fitted.topics, TRUTH) < 0.1
 

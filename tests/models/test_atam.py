@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import jax
@@ -9,6 +10,8 @@ import jaxtopics as jt
 from jaxtopics.algorithms.ailments import AilmentParameters
 from jaxtopics.api.fitted import Provenance
 from jaxtopics.evaluation import match_topics
+from jaxtopics.fitting.backend import Backend
+from jaxtopics.fitting.driver import Driver
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -107,6 +110,27 @@ def test_a_fit_recovers_planted_ailments(planted):
     np.testing.assert_allclose(
         fitted.ailment_probabilities([[SYMPTOMS[0]], []])[1], fitted.weights, atol=1e-6
     )
+
+
+def test_carrying_empty_columns_changes_a_fit_only_by_rounding(planted, monkeypatch):
+    corpus = jt.Corpus.from_counts(planted.sample(800, 24).counts, VOCABULARY)
+    model = jt.ATAM(4, 3, symptoms=SYMPTOMS, treatments=TREATMENTS)
+    algorithm = model.bind(corpus).algorithm(inner_steps=1)
+    monkeypatch.setattr(type(algorithm), "num_folds", 2)
+    data, backend = algorithm.pack(corpus), Backend(1)
+    wide, narrow = (
+        Driver(dataclasses.replace(algorithm, keeps_width=keeps), data, backend, max_steps=16).run()[0]
+        for keeps in (True, False)
+    )
+    for ours, theirs in zip(wide, narrow, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0.01, atol=1e-4)
+
+
+def test_ailments_come_apart_from_given_topics_under_their_own_weight_priors(planted):
+    corpus = jt.Corpus.from_counts(planted.sample(800, 24).counts, VOCABULARY)
+    model = jt.ATAM(4, 3, symptoms=SYMPTOMS, treatments=TREATMENTS, weight_prior=[4, 3, 2, 1])
+    fitted = jt.fit(model, corpus, topics=planted.topics, num_threads=1, options={"inner_steps": 1})
+    assert match_topics(planted.ailments[:, 1], fitted.ailments[:, 1]).distances.max() < 0.3
 
 
 def test_samples_have_the_enumerated_law(small):
