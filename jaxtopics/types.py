@@ -39,6 +39,11 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
+def for_training() -> Any:
+    """A field of a model that `bind` fills from the training documents. The fitted model does not keep it."""
+    return dataclasses.field(default=None, kw_only=True, repr=False, metadata={"for_training": True})
+
+
 @dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 def pytree(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass whose fields are traced, except the `static` ones."""

@@ -115,7 +115,7 @@ def fit(
         "tolerance": algorithm.tolerance if tolerance is None else float(tolerance),
     } | ({"streamed": True} if plan.streams else {})
     provenance = Provenance(source.vocabulary, source.tokenizer, history, settings)
-    fitted = Fitted.of(model.remember(bound), parameters, provenance)
+    fitted = Fitted.of(bound.without_training(), parameters, provenance)
     if history.stop_reason == "interrupted":
         raise Interrupted(fitted)
     return fitted

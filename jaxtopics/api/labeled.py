@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxtopics.api.lda import FittedLDA
-from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import label_array
+from jaxtopics.data.metadata import Label, label_array
 from jaxtopics.models.labeled import LabeledLDA
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtopics.api.fitted import Fitted
-from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import label_array
+from jaxtopics.data.metadata import Label, label_array
 from jaxtopics.evaluation.exact import mixture_log_likelihood
 from jaxtopics.models.mixture import MixtureOfUnigrams
 

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.translations import NOT_GIVEN, count_terms, number_languages, number_links, pool_linked
+from jaxtopics.data.metadata import UNLABELLED
+from jaxtopics.data.translations import count_terms, number_languages, number_links, pool_linked
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
 from jaxtopics.evaluation.marginal import marginal_log_likelihood
 from jaxtopics.models.polylingual import PolylingualLDA
@@ -86,10 +87,10 @@ class FittedPolylingualLDA(Fitted, models=(PolylingualLDA,)):
         return Corpus(counts, unseen=corpus.unseen + corpus.lengths - Corpus(counts).lengths), numbers
 
     def _languages(self, corpus: Corpus, given: Any) -> Int[np.ndarray, " D"]:
-        numbers = np.full(len(corpus), NOT_GIVEN, np.int32)
+        numbers = np.full(len(corpus), UNLABELLED, np.int32)
         if given is not None:
             numbers = number_languages(given, len(corpus), self.languages)[0]
-        if (open_rows := np.flatnonzero(numbers == NOT_GIVEN)).size:
+        if (open_rows := np.flatnonzero(numbers == UNLABELLED)).size:
             languages, words = np.asarray(self.parameters.terms)
             table = np.asarray(self.parameters.term_topics)
             chances = np.einsum("ck,kc->c", self.language_shares[languages], table)

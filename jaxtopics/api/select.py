@@ -16,7 +16,8 @@ from jaxtopics.api.reuse import ReusedCorpus
 from jaxtopics.api.selection import Selection, Trial, recommend
 from jaxtopics.data.columns import as_list
 from jaxtopics.data.corpus import Corpus, as_corpus
-from jaxtopics.data.covariates import known_in_rows
+from jaxtopics.data.duplicates import group_copies
+from jaxtopics.data.known import known_in_rows
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.evaluation import stability
 from jaxtopics.models.base import Model, check_count
@@ -138,7 +139,7 @@ def _whole_numbers(name: str, values: Any, least: int) -> list[int]:
 def _split(corpus: Corpus, share: float) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit and the rows to score. Copies of a document stay together, or they would reward a large K."""
     rng = np.random.default_rng(0)
-    _, groups = np.unique(corpus.counts @ rng.random(corpus.num_words), return_inverse=True)
+    groups = group_copies(corpus, rng)
     candidates = np.unique(groups[corpus.lengths > 0])
     if len(candidates) < 5:
         raise InputError(

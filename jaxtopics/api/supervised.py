@@ -8,8 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtopics.api.lda import FittedLDA
-from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import label_array
+from jaxtopics.data.metadata import Label, label_array
 from jaxtopics.models.supervised import SupervisedLDA
 from jaxtopics.types import InputError
 

@@ -133,7 +133,9 @@ def _fit(
         if held_out is not None and held_out.num_tokens < 30:
             held_out = None
             tell("Note: the held-out documents are too short to give a perplexity.")
-        about |= quality(fits[0], held_out, fits[1:])
+        known = training.keywords(held)
+        known = {name: known[name] for name in models.MODELS[arguments.model].infers_with if name in known}
+        about |= quality(fits[0], held_out, fits[1:], **known)
     except KeyboardInterrupt as stop:
         fits += [stop.fitted] if isinstance(stop, Interrupted) else []
         if fits:

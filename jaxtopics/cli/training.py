@@ -17,6 +17,8 @@ from jaxtopics.cli.options import add_seed, given, whole
 from jaxtopics.cli.terminal import counted, tell
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.documents import Documents
+from jaxtopics.data.duplicates import group_copies
+from jaxtopics.data.known import known_in_rows
 from jaxtopics.models.base import Model
 from jaxtopics.types import InputError
 
@@ -65,19 +67,14 @@ class Training:
 
     def keywords(self, rows: Int[np.ndarray, " N"]) -> dict[str, Any]:
         """For `fit` on these rows."""
-        known = {
-            name: values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows]
-            for name, values in self.known.items()
-        }
-        return self.options | known
+        return self.options | known_in_rows(self.known, rows, len(self.corpus))
 
     def split(self, share: float | None) -> tuple[Int[np.ndarray, " N"], Int[np.ndarray, " H"]]:
         """The rows to train on and those to hold out, which are the same for every seed."""
         rng = np.random.default_rng(0)
-        # A document with a copy in training would flatter the model. Copies have equal random projections.
-        projections = (self.corpus.counts @ rng.random(self.corpus.num_words))[self.rows]
-        _, firsts, copies = np.unique(projections, return_index=True, return_counts=True)
-        candidates = self.rows[np.sort(firsts[copies == 1])]
+        # A document with a copy in training would flatter the model.
+        groups = group_copies(self.corpus, rng)[self.rows]
+        candidates = self.rows[np.bincount(groups)[groups] == 1]
         candidates = candidates[self.corpus.lengths[candidates] > 1]
         if share is not None:
             size = min(int(np.ceil(share * len(self.rows))), max(len(candidates) - 1, 0))

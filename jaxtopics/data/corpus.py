@@ -28,6 +28,7 @@ from jaxtopics.data.vocabulary import (
     as_vocabulary,
     choose_words,
     index_of,
+    require_words,
 )
 from jaxtopics.types import InputError
 
@@ -178,7 +179,7 @@ class Corpus:
             raise InputError(
                 "Expected a list of texts, but got one string. For a single document, pass [text]."
             )
-        strings = _as_texts(texts)
+        strings = as_texts(texts)
         if not isinstance(tokenizer, Tokenizer):
             tokenizer = Tokenizer(split=tokenizer)
         tokenizer = tokenizer.adapted_to(strings)
@@ -207,16 +208,13 @@ def _from_words(
 
     if vocabulary is not None:
         words = as_vocabulary(vocabulary)
-        return _from_stream(encode(index_of(words)), words, tokenizer, keep_order)
+        return count_stream(encode(index_of(words)), words, tokenizer, keep_order)
     index = GrowingIndex()
     stream = encode(index)
     if not len(stream):
         raise InputError("There are no documents.")
-    if not index.words:
-        raise InputError(
-            "No words are left: the documents are empty, or hold only stop words, numbers and links."
-        )
-    everything = _from_stream(stream, tuple(index.words), tokenizer, keep_order)
+    require_words(index)
+    everything = count_stream(stream, tuple(index.words), tokenizer, keep_order)
     keep = choose_words(
         np.bincount(everything.counts.indices),
         np.bincount(everything.counts.indices, everything.counts.data),
@@ -232,7 +230,7 @@ def _from_words(
     return everything._renumbered(columns, tuple(index.words[word] for word in kept))
 
 
-def _from_stream(
+def count_stream(
     stream: Int[np.ndarray, " T"], vocabulary: tuple[str, ...], tokenizer: Tokenizer | None, keep_order: bool
 ) -> Corpus:
     ends = (stream == END).nonzero()[0]
@@ -245,7 +243,7 @@ def _from_stream(
     return Corpus(counts, vocabulary, tokenizer, unseen, sequences if keep_order else None)
 
 
-def _as_texts(values: Any) -> list[str]:
+def as_texts(values: Any) -> list[str]:
     texts = as_list(values)
     for row, text in enumerate(texts):
         if not isinstance(text, str):

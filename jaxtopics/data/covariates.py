@@ -87,18 +87,6 @@ def as_columns(covariates: Any, num_documents: int | None = None) -> dict[str, l
     return columns
 
 
-def known_in_rows(keywords: Mapping[str, Any], rows: Iterable[int], num_documents: int) -> dict[str, Any]:
-    """Keywords of `fit`, with the labels, response and covariates of these documents alone."""
-    chosen, rows = dict(keywords), list(rows)
-    for name in ("labels", "response"):
-        if keywords.get(name) is not None:
-            chosen[name] = list(map(one_each(name, keywords[name], num_documents).__getitem__, rows))
-    if keywords.get("covariates") is not None:
-        columns = as_columns(keywords["covariates"], num_documents)
-        chosen["covariates"] = {name: [cells[row] for row in rows] for name, cells in columns.items()}
-    return chosen
-
-
 def describe(columns: Mapping[str, Sequence[Any]], categorical: Iterable[str] = ()) -> tuple[Covariate, ...]:
     """Each column's kind and levels, from the training documents."""
     forced = {find_column(columns, name, "covariate") for name in categorical}

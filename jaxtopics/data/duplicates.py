@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from jaxtopics.data.corpus import Corpus
 
@@ -26,6 +26,11 @@ def find_duplicates(documents: Corpus | Iterable[str] | Iterable[Sequence[str]])
         )
     first: dict[Hashable, int] = {}
     return np.array([bool(key) and first.setdefault(key, row) != row for row, key in enumerate(keys)], bool)
+
+
+def group_copies(corpus: Corpus, rng: np.random.Generator) -> Int[np.ndarray, " D"]:
+    """A number that documents with equal counts share, since they have equal random projections."""
+    return np.unique(corpus.counts @ rng.random(corpus.num_words), return_inverse=True)[1]
 
 
 def _row_keys(corpus: Corpus) -> Iterator[Hashable]:

@@ -1,18 +1,27 @@
-"""Class labels as people give them, turned into topic numbers."""
+"""Class labels as people give them, turned into topics."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
-from jaxtopics.data.columns import as_list, is_missing, listed
+from jaxtopics.data.columns import as_list, cell_text, listed
+from jaxtopics.data.metadata import (
+    UNLABELLED,
+    Label,
+    category_key,
+    find_categories,
+    number_categories,
+    one_each,
+)
 from jaxtopics.types import InputError
-
-UNLABELLED = -1
-Label = str | int | float
 
 
 def number_labels(
@@ -21,46 +30,65 @@ def number_labels(
     """Each document's topic or UNLABELLED, and the label of each leading topic.
 
     None, NaN, "" and −1 mean no label. Numbers from 0 to K − 1 are topics; other labels take the topics in
-    sorted order. Names that differ only in letter case or spacing are one class.
+    sorted order.
     """
-    values = as_list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-    if len(values) != num_documents:
-        raise InputError(
-            f"There are {len(values):,} labels for {num_documents:,} documents. "
-            "Give one for each, with None for an unlabelled document."
-        )
-    values = [_tidy(value, row) for row, value in enumerate(values)]
-    keys = [value.casefold() if isinstance(value, str) else value for value in values]
-    spellings = dict(zip(reversed(keys), reversed(values), strict=True))  # the first of each
-    spellings.pop(None, None)
-    if (
-        spellings.pop(UNLABELLED, None) is not None
-        and len(spellings) == num_topics - 1
-        and all(not isinstance(key, str) for key in spellings)
-    ):
+    values = one_each("labels", labels, num_documents)
+    found = find_categories("labels", values, most=num_documents)
+    classes, none = tuple(each for each in found if each != UNLABELLED), [UNLABELLED] * (UNLABELLED in found)
+    if none and len(classes) == num_topics - 1 and not any(isinstance(each, str) for each in classes):
         raise InputError(
             "The label -1 could be the missing class or mean no label. "
             "Give None for no label, and another number or a name for a class."
         )
-    order = sorted(spellings, key=lambda key: (isinstance(key, str), key))
-    if order and all(isinstance(key, int) and 0 <= key < num_topics for key in order):
-        order = list(range(num_topics))
-    classes = tuple(spellings.get(key, key) for key in order)
+    if classes and all(isinstance(each, int) and 0 <= each < num_topics for each in classes):
+        spellings = {each: each for each in classes}  # True stays True
+        classes = tuple(spellings.get(topic, topic) for topic in range(num_topics))
     if len(classes) > num_topics:
         raise InputError(
             f"The labels have {len(classes):,} classes ({listed(map(str, classes))}), but the model has "
             f"{num_topics} topics. Give it a topic for each class."
         )
-    topics = {key: topic for topic, key in enumerate(order)}
-    return np.array([topics.get(key, UNLABELLED) for key in keys], np.int32), classes
+    topics = number_categories("labels", values, [*classes, *none])
+    topics[topics == len(classes)] = UNLABELLED
+    return topics, classes
 
 
-def _tidy(value: Any, row: int) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
-    if is_missing(value):
-        return None
-    if isinstance(value, str):
-        return " ".join(value.split()) or None
-    if not isinstance(value, int | float):
-        raise InputError(f"The label of row {row} is {value!r:.40}; expected a name, a number or None.")
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def as_label_sets(labels: Any, num_documents: int) -> list[list[Any] | None]:
+    """Each document's labels, from one label or several. None where they are not known."""
+    sets: list[list[Any] | None] = []
+    for value in one_each("labels", labels, num_documents):
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+            sets.append(as_list(value))
+        else:
+            sets.append([value] if category_key(value) else None)
+    return sets
+
+
+def split_labels(cells: Sequence[str], separator: str | None = None) -> list[list[str] | None]:
+    """A column's cells as lists of labels. Commas separate them only if no cell has a semicolon, bar or line break."""
+    marks = ";|\n" if any(mark in cell for cell in cells for mark in ";|\n") else ","
+    pattern = re.compile(re.escape(separator) if separator else f"[{marks}]")
+
+    def split(cell: str) -> list[str] | None:
+        if cell.startswith("[") and cell.endswith("]"):  # a list, as JSON or Python writes it
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return list(map(cell_text, ast.literal_eval(cell)))
+        return list(filter(str.strip, pattern.split(cell))) or None
+
+    return list(map(split, cells))
+
+
+def all_labels(sets: Sequence[list[Any] | None]) -> list[Any]:
+    return list(chain.from_iterable(filter(None, sets)))
+
+
+def allowed_topics(
+    sets: Sequence[list[Any] | None], classes: Sequence[Label], free_topics: int
+) -> Bool[np.ndarray, "D K"]:
+    """Each document's labels, then the free topics. A row is all False if the labels say nothing."""
+    rows = np.repeat(np.arange(len(sets)), [len(labels or ()) for labels in sets])
+    topics = number_categories("labels", all_labels(sets), classes)
+    allowed = np.zeros((len(sets), len(classes) + free_topics), bool)
+    allowed[rows[topics >= 0], topics[topics >= 0]] = True
+    allowed[:, len(classes) :] = (allowed.any(1) | np.array([labels == [] for labels in sets], bool))[:, None]
+    return allowed

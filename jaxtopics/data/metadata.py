@@ -1,22 +1,20 @@
-"""What is known about each document besides its words: a number, a category, or a set of labels."""
+"""What is known about each document besides its words: a number or a category."""
 
 from __future__ import annotations
 
-import ast
-import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from jaxtopics.data.columns import as_list, cell_text, is_frame, is_missing, listed, parse_numbers
-from jaxtopics.data.labels import UNLABELLED, Label
 from jaxtopics.types import InputError
+
+UNLABELLED = -1
+Label = str | int | float
 
 MAX_CATEGORIES = 2000  # more suggests a column of ids or of numbers
 
@@ -47,26 +45,29 @@ def as_numbers(name: str, values: Sequence[Any]) -> Float[np.ndarray, " D"]:
     return numbers
 
 
-def find_categories(name: str, values: Iterable[Any]) -> tuple[Label, ...]:
+def find_categories(name: str, values: Iterable[Any], most: int = MAX_CATEGORIES) -> tuple[Label, ...]:
     """The distinct values, sorted. Those that differ only in letter case or spacing take the first spelling."""
     spellings: dict[str, Label] = {}
     for value in _distinct(name, values):
-        if key := _key(value):
+        if key := category_key(value):
             spellings.setdefault(key, _spelling(value))
-    if len(spellings) > MAX_CATEGORIES:
+    if len(spellings) > most:
         raise InputError(
-            f"There are {len(spellings):,} distinct values in {name}, and the limit is {MAX_CATEGORIES:,}. "
+            f"There are {len(spellings):,} distinct values in {name}, and the limit is {most:,}. "
             "Join the rare ones, or leave them out."
         )
     return tuple(
-        sorted(spellings.values(), key=lambda each: (1, _key(each)) if isinstance(each, str) else (0, each))
+        sorted(
+            spellings.values(),
+            key=lambda each: (1, category_key(each)) if isinstance(each, str) else (0, each),
+        )
     )
 
 
 def number_categories(name: str, values: Sequence[Any], categories: Sequence[Label]) -> Int[np.ndarray, " D"]:
     """Each value's place among the categories. A missing one is UNLABELLED, and so, with a warning, is another."""
-    known = {_key(category): place for place, category in enumerate(categories)}
-    keys = {value: _key(value) for value in _distinct(name, values)}
+    known = {category_key(category): place for place, category in enumerate(categories)}
+    keys = {value: category_key(value) for value in _distinct(name, values)}
     if unknown := [cell_text(value) for value, key in keys.items() if key and key not in known]:
         warnings.warn(f"In {name}, these are ignored, as training had none: {listed(unknown)}.", stacklevel=2)
     places = {value: known.get(key, UNLABELLED) for value, key in keys.items()}
@@ -76,47 +77,6 @@ def number_categories(name: str, values: Sequence[Any], categories: Sequence[Lab
 def label_array(labels: Sequence[Any]) -> np.ndarray:
     """An array in which a number stays a number, even among names."""
     return np.array(labels, None if len(set(map(type, labels))) == 1 else object)
-
-
-def as_label_sets(labels: Any, num_documents: int) -> list[list[Any] | None]:
-    """Each document's labels, from one label or several. None where they are not known."""
-    sets: list[list[Any] | None] = []
-    for value in one_each("labels", labels, num_documents):
-        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-            sets.append(as_list(value))
-        else:
-            sets.append([value] if _key(value) else None)
-    return sets
-
-
-def split_labels(cells: Sequence[str], separator: str | None = None) -> list[list[str] | None]:
-    """A column's cells as lists of labels. Commas separate them only if no cell has a semicolon, bar or line break."""
-    marks = ";|\n" if any(mark in cell for cell in cells for mark in ";|\n") else ","
-    pattern = re.compile(re.escape(separator) if separator else f"[{marks}]")
-
-    def split(cell: str) -> list[str] | None:
-        if cell.startswith("[") and cell.endswith("]"):  # a list, as JSON or Python writes it
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return list(map(cell_text, ast.literal_eval(cell)))
-        return list(filter(str.strip, pattern.split(cell))) or None
-
-    return list(map(split, cells))
-
-
-def all_labels(sets: Sequence[list[Any] | None]) -> list[Any]:
-    return list(chain.from_iterable(filter(None, sets)))
-
-
-def allowed_topics(
-    sets: Sequence[list[Any] | None], classes: Sequence[Label], free_topics: int
-) -> Bool[np.ndarray, "D K"]:
-    """Each document's labels, then the free topics. A row is all False if the labels say nothing."""
-    rows = np.repeat(np.arange(len(sets)), [len(labels or ()) for labels in sets])
-    topics = number_categories("labels", all_labels(sets), classes)
-    allowed = np.zeros((len(sets), len(classes) + free_topics), bool)
-    allowed[rows[topics >= 0], topics[topics >= 0]] = True
-    allowed[:, len(classes) :] = (allowed.any(1) | np.array([labels == [] for labels in sets], bool))[:, None]
-    return allowed
 
 
 def _distinct(name: str, values: Iterable[Any]) -> Iterable[Any]:
@@ -133,6 +93,6 @@ def _spelling(value: Any) -> Label:
     return " ".join(cell_text(value).split())
 
 
-def _key(value: Any) -> str:
-    """Empty for a missing value."""
+def category_key(value: Any) -> str:
+    """The same for values that differ only in letter case or spacing, and empty for a missing one."""
     return "" if is_missing(value) else unicodedata.normalize("NFKC", str(_spelling(value))).casefold()

@@ -22,7 +22,7 @@ import numpy as np
 from scipy import sparse
 
 from jaxtopics import storage
-from jaxtopics.data.corpus import Corpus, Splitter, _as_texts, _from_stream
+from jaxtopics.data.corpus import Corpus, Splitter, as_texts, count_stream
 from jaxtopics.data.documents import Documents, iter_documents
 from jaxtopics.data.shards import (
     MANIFEST,
@@ -35,7 +35,7 @@ from jaxtopics.data.shards import (
 )
 from jaxtopics.data.streams import map_ahead
 from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.data.vocabulary import GrowingIndex, as_vocabulary, choose_words
+from jaxtopics.data.vocabulary import GrowingIndex, as_vocabulary, choose_words, require_words
 from jaxtopics.types import InputError
 
 MAX_WORDS = 100_000
@@ -219,7 +219,7 @@ def _parts(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch]:
             else:
                 part = list(part)
                 batch = _Batch(
-                    [() if each is None else each for each in part] if _is_tokens(part) else _as_texts(part),
+                    [() if each is None else each for each in part] if _is_tokens(part) else as_texts(part),
                     None,
                     None,
                 )
@@ -303,7 +303,7 @@ def _count_batch(batch: _Batch, tokenizer: Tokenizer | None, path: Path) -> tupl
     index = GrowingIndex()
     stream = index.encode(batch.content) if tokenizer is None else tokenizer.encode(batch.content, index)
     words = tuple(index.words)
-    counts = _from_stream(stream, words or ("",), tokenizer, False).counts
+    counts = count_stream(stream, words or ("",), tokenizer, False).counts
     arrays = {"counts": counts.data, "words": counts.indices, "offsets": counts.indptr}
     storage.save(path, arrays, {"words": words or ("",), "ids": batch.ids}, kind="draft")
     return (
@@ -348,9 +348,6 @@ class _Tally:
             self.index.encode([words])
 
     def choose(self, num_documents: int, bounds: dict[str, Any]) -> tuple[str, ...]:
-        if not self.index.words:
-            raise InputError(
-                "No words are left: the documents are empty, or hold only stop words, numbers and links."
-            )
+        require_words(self.index)
         keep = choose_words(self.frequencies[0], self.frequencies[1], num_documents, **bounds)
         return tuple(sorted(self.index.words[word] for word in np.flatnonzero(keep)))

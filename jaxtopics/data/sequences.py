@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Bool, Int
 from scipy import sparse
 
+from jaxtopics.data.packing import ranges
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sequences:
@@ -23,7 +25,7 @@ class Sequences:
     def __getitem__(self, rows: Int[np.ndarray, " rows"]) -> Sequences:
         lengths = np.diff(self.offsets)[rows]
         offsets = np.concatenate([[0], np.cumsum(lengths)])
-        tokens = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        tokens = ranges(self.offsets[rows], lengths)
         return Sequences(self.words[tokens], offsets, self.adjacent[tokens])
 
     def renumbered(self, columns: Int[np.ndarray, " V"]) -> Sequences:

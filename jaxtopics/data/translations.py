@@ -3,36 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 from scipy import sparse
 
-from jaxtopics.data.columns import as_list, cell_text, listed, plain
+from jaxtopics.data.columns import cell_text, listed
+from jaxtopics.data.metadata import category_key, find_categories, number_categories, one_each
 from jaxtopics.data.sequences import kept_before
 from jaxtopics.types import InputError
-
-NOT_GIVEN = -1
 
 
 def number_languages(
     languages: Any, num_documents: int, known: Sequence[str] | None = None
 ) -> tuple[Int[np.ndarray, " D"], tuple[str, ...]]:
-    """Each document's language or NOT_GIVEN, and the names: the `known` ones, or else those found, sorted.
+    """Each document's language or UNLABELLED, and the names: the `known` ones, or else those found, sorted.
 
     One name serves for all the documents. Names that differ only in letter case or spacing are one.
     """
-    cells = _cells("languages", [languages] * num_documents if isinstance(languages, str) else languages)
-    _check_length("languages", cells, num_documents)
-    keys = {cell: plain(cell) for cell in dict.fromkeys(cells) if cell}
-    spellings = {key: cell for cell, key in reversed(keys.items())}  # the first of each
-    names = tuple(known or (spellings[key] for key in sorted(spellings)))
-    numbers = {plain(name): number for number, name in enumerate(names)}
-    if unknown := [cell for key, cell in spellings.items() if key not in numbers]:
+    cells = _cells(
+        "languages", [languages] * num_documents if isinstance(languages, str) else languages, num_documents
+    )
+    found = tuple(map(str, find_categories("languages", cells)))
+    names = tuple(known or found)
+    if unknown := [name for name in found if category_key(name) not in map(category_key, names)]:
         raise InputError(f"The model has no language {listed(unknown)}. Its languages are {listed(names)}.")
-    return np.array([numbers[keys[cell]] if cell else NOT_GIVEN for cell in cells], np.int32), names
+    return number_categories("languages", cells, names), names
 
 
 def number_links(links: Any, languages: Int[np.ndarray, " D"], names: Sequence[str]) -> Int[np.ndarray, " D"]:
@@ -40,8 +38,7 @@ def number_links(links: Any, languages: Int[np.ndarray, " D"], names: Sequence[s
 
     If no two links are equal, each is read without its own language, so that "en/7" goes with "de/7".
     """
-    cells = _cells("links", links)
-    _check_length("links", cells, len(languages))
+    cells = _cells("links", links, len(languages))
     if len(set(cells) - {""}) == len(cells) - cells.count(""):
         codes = [re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE) for name in names]
         cells = [codes[own].sub("*", cell, 1) for cell, own in zip(cells, languages.tolist(), strict=True)]
@@ -83,14 +80,5 @@ def _keys(counts: sparse.csr_array, languages: Int[np.ndarray, " D"]) -> Int[np.
     return np.repeat(languages.astype(np.int64) * counts.shape[1], np.diff(counts.indptr)) + counts.indices
 
 
-def _cells(name: str, values: Any) -> list[str]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise InputError(f"{name} is {values!r:.60}; expected one value for each document.")
-    return [cell_text(value).strip() for value in as_list(values)]
-
-
-def _check_length(name: str, cells: list[str], num_documents: int) -> None:
-    if len(cells) != num_documents:
-        raise InputError(
-            f"There are {len(cells):,} {name} for {num_documents:,} documents. Give one for each."
-        )
+def _cells(name: str, values: Any, num_documents: int) -> list[str]:
+    return [cell_text(value).strip() for value in one_each(name, values, num_documents)]

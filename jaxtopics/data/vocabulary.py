@@ -85,6 +85,13 @@ def index_of(vocabulary: tuple[str, ...]) -> WordIndex:
     return entry[1]
 
 
+def require_words(index: GrowingIndex) -> None:
+    if not index.words:
+        raise InputError(
+            "No words are left: the documents are empty, or hold only stop words, numbers and links."
+        )
+
+
 def choose_words(
     documents: Int[np.ndarray, " V"],
     tokens: Int[np.ndarray, " V"],

@@ -8,6 +8,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxtopics.kernels.merge import likeness
 from jaxtopics.kernels.rows import EXACT, TINY, sum_first
 from jaxtopics.kernels.special import gammaln
 from jaxtopics.types import Scalar
@@ -59,11 +60,6 @@ def nearest_larger(by_word: Float[Array, "K K"], by_document: Float[Array, "K K"
 
     The arguments are `merge.overlap`s.
     """
-
-    def likeness(overlaps: Array) -> Array:
-        norms = jnp.sqrt(jnp.diagonal(overlaps))
-        return overlaps / (norms[:, None] * norms[None, :] + TINY)
-
     sizes, itself = jnp.diagonal(by_word), jnp.eye(len(by_word), dtype=by_word.dtype)
     scores = jnp.where(sizes[None, :] > sizes[:, None], likeness(by_word) + likeness(by_document), itself - 2)
     return scores.argmax(1).astype(jnp.int32)

@@ -14,6 +14,12 @@ def overlap(weights: Float[Array, "N K"]) -> Float[Array, "K K"]:
     return jnp.matmul(roots.T, roots, precision=EXACT)
 
 
+def likeness(overlaps: Float[Array, "K K"]) -> Float[Array, "K K"]:
+    """The Bhattacharyya coefficients, from an `overlap`."""
+    norms = jnp.sqrt(jnp.diagonal(overlaps))
+    return overlaps / (norms[:, None] * norms[None, :] + TINY)
+
+
 def merge_matrix(
     by_word: Float[Array, "W W"], by_document: Float[Array, "W W"], num_topics: int, pinned: int = 0
 ) -> Float[Array, "W K"]:
@@ -26,17 +32,14 @@ def merge_matrix(
     index = jnp.arange(len(by_word), dtype=jnp.int32)
     earlier = index[None, :] < index[:, None]
 
-    def distance(overlaps: Array) -> Array:
-        norms = jnp.sqrt(jnp.diagonal(overlaps))
-        return 1 - overlaps / (norms[:, None] * norms[None, :] + TINY)
-
     def precedes(values: Float[Array, " W"]) -> Bool[Array, "W W"]:
         """Whether the column's value is below the row's, with ties broken by position."""
         return (values[None, :] < values[:, None]) | ((values[None, :] == values[:, None]) & earlier)
 
     sizes = jnp.diagonal(by_word) + 1e-3
     x, y = sizes[:, None], sizes[None, :]
-    cost = (x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)) * distance(by_word) * distance(by_document) ** 2
+    entropy = x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)
+    cost = entropy * (1 - likeness(by_word)) * (1 - likeness(by_document)) ** 2
     worth = jnp.where(precedes(-sizes), cost, jnp.inf).min(1)
     worth = jnp.where(index < pinned, jnp.inf, worth)
     rank = precedes(-worth).sum(1, dtype=jnp.int32)

@@ -33,9 +33,9 @@ from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.kernels import ailments
 from jaxtopics.kernels.ailments import Evidence, Messages
 from jaxtopics.kernels.rows import EXACT, over_topics
-from jaxtopics.models.base import Model, as_prior, check_count, check_shape
+from jaxtopics.models.base import Model, as_prior, check_count, check_numbers, check_shape
 from jaxtopics.random import count_tokens, document_lengths, host_generator, sample_assignments, sample_words
-from jaxtopics.types import InputError, Key, float_type, pytree, static
+from jaxtopics.types import InputError, Key, float_type, for_training, pytree, static
 
 _ALGORITHM_FIELDS = "num_ailments", "patterns", "alpha", "gamma", "foreground", "weight_prior"
 
@@ -88,14 +88,15 @@ class ATAM(Model):
     # `bind` fills these in. With its patterns, a saved model marks texts as the fit did.
     patterns: tuple[Pattern, ...] = static(default=(), repr=False)
     absent_phrases: tuple[Phrase, ...] = static(default=(), repr=False)
-    reference_counts: Float[ArrayLike, "references 3V"] | None = dataclasses.field(default=None, repr=False)
+    reference_counts: Float[ArrayLike, "references 3V"] | None = for_training()
 
     Parameters = AilmentParameters
 
     def __post_init__(self) -> None:
         check_count("num_ailments", self.num_ailments)
         check_count("num_topics", self.num_topics)
-        for name in ("alpha", "eta", "gamma", "foreground"):
+        check_numbers(self, learned=("eta", "foreground"))
+        for name in ("alpha", "gamma"):
             vars(self)[name] = as_prior(name, getattr(self, name), allow_zero=name == "gamma")
         vars(self).update(
             weight_prior=as_prior("weight_prior", self.weight_prior, required=True),
@@ -106,7 +107,6 @@ class ATAM(Model):
             absent_phrases=tuple(self.absent_phrases),
         )
         check_shape("alpha", self.alpha, self.num_ailments, self.num_topics, "ailments by topics")
-        _expect("eta", self.eta, [()], "a number")
         _expect("gamma", self.gamma, [(2,)], "two numbers, the second positive", lambda gamma: gamma[1] > 0)
         _expect("foreground", self.foreground, [()], "a number up to 1", lambda share: share <= 1)
         _expect("weight_prior", self.weight_prior, [(), (self.num_ailments,)], "a number, or one an ailment")
@@ -135,9 +135,6 @@ class ATAM(Model):
                 warnings.warn(f"None of the {name} is in the vocabulary: {listed(phrases)}.", stacklevel=3)
         prior = self._count_references(corpus, patterns) if self.references else None
         return dataclasses.replace(self, patterns=patterns, absent_phrases=absent, reference_counts=prior)
-
-    def remember(self, bound: Model) -> Model:
-        return dataclasses.replace(bound, reference_counts=None)  # type: ignore[type-var]
 
     def table(self, parameters: AilmentParameters) -> Float[Array, "3V 2W"]:
         """For each column of a marked corpus and each source, p(word | aspect) and then p(word)."""

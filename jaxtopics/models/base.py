@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -49,9 +50,11 @@ class Model:
         """
         return self
 
-    def remember(self, bound: Model) -> Model:
-        """The model that a fit's result holds, given what `bind` made. It keeps nothing about single documents."""
-        return self
+    def without_training(self) -> Model:
+        """What a fitted model holds of a bound one, which is nothing about single documents."""
+        own: Any = self
+        names = [field.name for field in dataclasses.fields(own) if field.metadata.get("for_training")]
+        return dataclasses.replace(own, **dict.fromkeys(names))
 
     def table(self, parameters: Tree) -> Float[Array, "V K"]:
         """The numbers that inference needs for each word."""
@@ -111,6 +114,17 @@ def as_prior(name: str, value: Any, *, allow_zero: bool = False, required: bool 
         wanted = "zero or more" if allow_zero else "positive"
         raise InputError(f"{name} holds {prior[~valid][0]:g}; a prior must be {wanted} and finite.")
     return prior
+
+
+def check_numbers(
+    model: Model, learned: tuple[str, ...] = (), required: tuple[str, ...] = (), *, allow_zero: bool = False
+) -> None:
+    """Turn these fields into checked single numbers. The `learned` ones may be None."""
+    for name in learned + required:
+        value = as_prior(name, getattr(model, name), allow_zero=allow_zero, required=name in required)
+        if np.ndim(value):
+            raise InputError(f"{name} has shape {np.shape(value)}; expected one number.")
+        vars(model)[name] = value
 
 
 def check_shape(name: str, value: Any, rows: int, columns: int, meaning: str) -> None:

@@ -27,9 +27,9 @@ from jaxtopics.kernels.expected_priors import expected_tables
 from jaxtopics.kernels.maximize import MAX_PRIOR, exposure
 from jaxtopics.kernels.regression import Regression, Slope, ascend, slope
 from jaxtopics.kernels.rows import TINY, first_rows, gather, over_slots, pool, sum_last
-from jaxtopics.models.base import as_prior, check_shape
-from jaxtopics.models.lda import LDA
-from jaxtopics.types import InputError, Key, Scalar, pytree, static
+from jaxtopics.models.admixture import AdmixtureWithPriors
+from jaxtopics.models.base import check_numbers, check_shape
+from jaxtopics.types import InputError, Key, Scalar, for_training, pytree, static
 
 LOG_RANGE = -20.0, math.log(MAX_PRIOR)  # of a document's α, however far out its covariates lie
 
@@ -43,7 +43,7 @@ class Conditioned(NamedTuple):
 
 
 @pytree
-class DMR(LDA):
+class DMR(AdmixtureWithPriors):
     """LDA with α_dk = exp(x_d · coefficients_k), for each document's features x_d. Fit it with `covariates=`.
 
     Args:
@@ -56,17 +56,14 @@ class DMR(LDA):
     categorical: tuple[str, ...] = static(default=(), kw_only=True)
     # `fit` sets these two.
     covariates: tuple[Covariate, ...] = static(default=(), kw_only=True, repr=False)
-    design: Design | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    design: Design | None = for_training()
 
-    Parameters = Conditioned  # type: ignore[assignment]
+    Parameters = Conditioned
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        spread = as_prior("spread", self.spread, required=True)
-        if np.ndim(spread):
-            raise InputError(f"spread has shape {np.shape(spread)}; expected one number.")
+        check_numbers(self, required=("spread",))
         vars(self).update(
-            spread=spread,
             categorical=(self.categorical,) if isinstance(self.categorical, str) else tuple(self.categorical),
             covariates=tuple(Covariate(name, kind, tuple(levels)) for name, kind, levels in self.covariates),
         )
@@ -87,9 +84,6 @@ class DMR(LDA):
         columns = as_columns(covariates, len(corpus))
         found = describe(columns, self.categorical)
         return dataclasses.replace(self, covariates=found, design=jax.device_put(design(found, columns)))
-
-    def remember(self, bound: Any) -> DMR:
-        return dataclasses.replace(bound, design=None)
 
     def priors(
         self, parameters: Any, covariates: Any, num_documents: int | None = None
@@ -189,10 +183,8 @@ class RegressionEM(CrossFittedEM):
         block: Blocks,
         local: Float[Array, "R K"],
     ) -> Visit:
-        visit, shape = (
-            super().visit(common, data, likelihood, block, local),
-            common.extra.regression.weights.shape,
-        )
+        visit = super().visit(common, data, likelihood, block, local)
+        shape = common.extra.regression.weights.shape
 
         def measure() -> Slope:
             counts, documents = block.counts, block.documents

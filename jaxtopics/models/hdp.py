@@ -7,17 +7,16 @@ from functools import partial
 
 from jaxtyping import ArrayLike
 
-from jaxtopics.algorithms.admixture import Admixture, Priors
+from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.hdp import JoiningEM
-from jaxtopics.models.base import Model, check_count
-from jaxtopics.models.lda import LDA
-from jaxtopics.models.numbers import check_numbers
+from jaxtopics.models.admixture import AdmixtureModel
+from jaxtopics.models.base import check_count, check_numbers
 from jaxtopics.types import pytree, static
 
 
 @pytree
-class HDP(Model):
+class HDP(AdmixtureModel):
     """Weights π ~ Dir(γ / T) over T topics, of which the data uses a few; for each document θ ~ Dir(α π).
 
     The result is an LDA with the topics in use.
@@ -33,9 +32,6 @@ class HDP(Model):
     alpha: ArrayLike | None = None
     gamma: ArrayLike = 1.0
     eta: ArrayLike | None = None
-
-    Parameters = Admixture
-    infer, sample = LDA.infer, LDA.sample  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         check_count("max_topics", self.max_topics)

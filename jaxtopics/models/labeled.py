@@ -22,17 +22,17 @@ from jaxtopics.algorithms.crossfit import Common, CrossFittedEM
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import all_labels, allowed_topics, as_label_sets, find_categories
+from jaxtopics.data.labels import all_labels, allowed_topics, as_label_sets
+from jaxtopics.data.metadata import Label, find_categories
+from jaxtopics.models.admixture import AdmixtureWithPriors
 from jaxtopics.models.base import as_prior, check_count, check_shape
-from jaxtopics.models.lda import LDA
-from jaxtopics.types import InputError, pytree, static
+from jaxtopics.types import InputError, for_training, pytree, static
 
 EXPLORE_STEPS = 4  # without free topics, the labels leave little to explore
 
 
 @pytree
-class LabeledLDA(LDA):
+class LabeledLDA(AdmixtureWithPriors):
     """LDA in which a document uses only its labels' topics and the free ones. Fit it with `labels=`.
 
     A document whose labels are not known may use any topic, under the labelled documents' mean prior.
@@ -50,7 +50,7 @@ class LabeledLDA(LDA):
     # `fit` sets these three.
     num_topics: int = static(default=1, kw_only=True)
     classes: tuple[Label, ...] = static(default=(), kw_only=True)
-    allowed: Bool[ArrayLike, "D K"] | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    allowed: Bool[ArrayLike, "D K"] | None = for_training()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,11 +82,8 @@ class LabeledLDA(LDA):
         allowed = jax.device_put(allowed_topics(sets, classes, self.free_topics))
         bound = dataclasses.replace(self, num_topics=allowed.shape[1], classes=classes, allowed=allowed)
         check_shape("alpha", self.alpha, 1, bound.num_topics, "the labels and the free topics")
-        LDA.bind(bound, corpus)
+        AdmixtureWithPriors.bind(bound, corpus)
         return bound
-
-    def remember(self, bound: Any) -> LabeledLDA:
-        return dataclasses.replace(bound, allowed=None)
 
     def document_inputs(
         self, parameters: Admixture, corpus: Corpus, alpha: ArrayLike | None = None, labels: Any = None
@@ -119,7 +116,6 @@ class LabeledEM(CrossFittedEM):
         block: Blocks,
         local: Float[Array, "R K"],
     ) -> Visit:
-        local = jnp.where(
-            self.prior(common, block.documents) > 0, local, 0
-        )  # the random start uses every topic
+        # The random start uses every topic.
+        local = jnp.where(self.prior(common, block.documents) > 0, local, 0)
         return super().visit(common, data, likelihood, block, local)

@@ -23,14 +23,15 @@ from jaxtopics.algorithms.em import EM, State
 from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.labels import Label, number_labels
+from jaxtopics.data.labels import number_labels
+from jaxtopics.data.metadata import Label
 from jaxtopics.kernels.maximize import m_step
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.mode import floored_log, log_prior
 from jaxtopics.kernels.rows import EXACT, first_rows, over_slots, over_topics, pool
 from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator
-from jaxtopics.types import Key, Scalar, pytree, static
+from jaxtopics.types import Key, Scalar, for_training, pytree, static
 
 FIRST_REACH, LAST_REACH = 2.5, 20.0  # tokens
 SURPLUS = 2  # topics to explore with, for each that is wanted
@@ -57,7 +58,7 @@ class MixtureOfUnigrams(Model):
     weight_smoothing: Float[ArrayLike, "*#K"] = 0.0
     # `fit(labels=...)` sets these two.
     classes: tuple[Label, ...] = static(default=(), kw_only=True)
-    labels: Int[ArrayLike, " D"] | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    labels: Int[ArrayLike, " D"] | None = for_training()
 
     Parameters = Mixture
 
@@ -77,9 +78,6 @@ class MixtureOfUnigrams(Model):
             return dataclasses.replace(self, classes=(), labels=None)
         numbers, classes = number_labels(labels, corpus.num_documents, self.num_topics)
         return dataclasses.replace(self, classes=classes, labels=numbers if classes else None)
-
-    def remember(self, bound: Any) -> MixtureOfUnigrams:
-        return dataclasses.replace(self, classes=bound.classes, labels=None)
 
     def table(self, parameters: Mixture) -> Float[Array, "V K"]:
         return floored_log(parameters.topics.T)

@@ -11,22 +11,21 @@ import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.algorithms.admixture import Admixture, Priors
+from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.ngrams import NGramEM, NGrams
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.data.pairs import find_pairs
 from jaxtopics.kernels.ngrams import likelihoods
-from jaxtopics.models.base import Model, check_count
-from jaxtopics.models.lda import LDA
-from jaxtopics.models.numbers import check_numbers
+from jaxtopics.models.admixture import AdmixtureModel
+from jaxtopics.models.base import check_count, check_numbers
 from jaxtopics.random import SampledCorpus, count_tokens, host_generator
-from jaxtopics.types import InputError, Key, float_type, pytree, static
+from jaxtopics.types import InputError, Key, float_type, for_training, pytree, static
 
 
 @pytree
-class TopicalNGrams(Model):
+class TopicalNGrams(AdmixtureModel):
     """Each token has a topic z ~ θ, as in LDA. Straight after the word v, it continues a phrase with probability
     ψ_v and comes from σ_zv; otherwise it comes from the topic's own words β_z.
 
@@ -46,11 +45,10 @@ class TopicalNGrams(Model):
     sharing: ArrayLike = 10.0
     min_documents: int = static(default=2)
     # `bind` fills in the fields of the algorithm that come from the corpus.
-    training: dict[str, Any] | None = dataclasses.field(default=None, repr=False, kw_only=True)
+    training: dict[str, Any] | None = for_training()
 
     Parameters = NGrams
     keep_order = True
-    infer = LDA.infer  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         check_count("num_topics", self.num_topics)
@@ -81,8 +79,7 @@ class TopicalNGrams(Model):
     def sample(self, key: Key, parameters: NGrams, num_documents: int, length: ArrayLike) -> SampledCorpus:
         """Unbroken text: every word but a document's first is the neighbour of the one before."""
         for_words, for_phrases = jax.random.split(key)
-        flat = Admixture(parameters.topics, parameters.alpha, parameters.eta, parameters.sizes)
-        plain: Any = LDA(self.num_topics).sample(for_words, flat, num_documents, length)
+        plain = super().sample(for_words, parameters, num_documents, length)
         rng = host_generator(for_phrases)
         words, lengths = plain.words, np.diff(plain.offsets)
         (first, second), chances = np.asarray(parameters.pairs), np.asarray(parameters.continuation)

@@ -18,12 +18,12 @@ from jaxtopics.algorithms.polylingual import Polylingual, PolylingualEM
 from jaxtopics.data.columns import listed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.limits import check_topic_matrix
-from jaxtopics.data.translations import NOT_GIVEN, find_terms, number_languages, number_links
-from jaxtopics.models.base import Model, check_count
-from jaxtopics.models.lda import LDA
-from jaxtopics.models.numbers import check_numbers
+from jaxtopics.data.metadata import UNLABELLED
+from jaxtopics.data.translations import find_terms, number_languages, number_links
+from jaxtopics.models.admixture import AdmixtureModel
+from jaxtopics.models.base import check_count, check_numbers
 from jaxtopics.random import count_tokens, document_lengths, sample_assignments, sample_words
-from jaxtopics.types import InputError, Key, pytree, static
+from jaxtopics.types import InputError, Key, for_training, pytree, static
 
 
 class SampledTranslations(NamedTuple):
@@ -38,7 +38,7 @@ class SampledTranslations(NamedTuple):
 
 
 @pytree
-class PolylingualLDA(Model):
+class PolylingualLDA(AdmixtureModel):
     """Linked documents share θ ~ Dir(α). Each topic has a distribution ~ Dir(η) over each language's words.
 
     `fit` takes `languages=` and `links=`, with one value for each document. Documents with the same link are
@@ -55,10 +55,9 @@ class PolylingualLDA(Model):
     eta: ArrayLike | None = None
     # `bind` fills these in: the languages' names, and the fields of the algorithm that come from the corpus.
     languages: tuple[str, ...] = static(default=(), repr=False, kw_only=True)
-    training: dict[str, Any] | None = dataclasses.field(default=None, repr=False, kw_only=True)
+    training: dict[str, Any] | None = for_training()
 
     Parameters = Polylingual
-    infer = LDA.infer  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         check_count("num_topics", self.num_topics)
@@ -81,7 +80,7 @@ class PolylingualLDA(Model):
             )
         numbers, names = number_languages(languages, len(corpus))
         filled = corpus.lengths > 0
-        if (missing := np.flatnonzero(filled & (numbers == NOT_GIVEN))).size:
+        if (missing := np.flatnonzero(filled & (numbers == UNLABELLED))).size:
             raise InputError(f"Row {missing[0]} has no language. Give one for each training document.")
         numbers = np.maximum(numbers, 0)
         groups = number_links(links, numbers, names)
@@ -90,9 +89,6 @@ class PolylingualLDA(Model):
         check_topic_matrix(self.num_topics, terms.shape[1])
         training = {"num_words": corpus.num_words, "terms": terms, "languages": numbers, "links": groups}
         return dataclasses.replace(self, languages=names, training=training)
-
-    def remember(self, bound: Model) -> Model:
-        return dataclasses.replace(bound, training=None)  # type: ignore[type-var]
 
     def table(self, parameters: Polylingual) -> Float[Array, "C K"]:
         return parameters.term_topics.T

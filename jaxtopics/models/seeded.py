@@ -21,9 +21,9 @@ from jaxtopics.data.blocks import Packed
 from jaxtopics.data.columns import listed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.seeds import as_seeds, seed_columns
-from jaxtopics.models.base import as_prior
-from jaxtopics.models.lda import LDA
-from jaxtopics.types import InputError, float_type, pytree, static
+from jaxtopics.models.admixture import AdmixtureWithPriors
+from jaxtopics.models.base import check_numbers
+from jaxtopics.types import InputError, float_type, for_training, pytree, static
 
 ENRICHMENT = 2.0  # how many times its expected count a word needs, to be in the company of the seeds
 FADING = 0.85  # of that company, in each exploring pass
@@ -34,13 +34,11 @@ class SeedCounts(NamedTuple):
 
     words: Float[ArrayLike, "V S"]  # the prior on the seed words
     company: Float[ArrayLike, "V S"]  # what the topics start from
-    affinity: Float[
-        ArrayLike, "V S"
-    ]  # the factor on their counts while exploring, which keeps other themes out
+    affinity: Float[ArrayLike, "V S"]  # a factor on their counts while exploring, to keep other themes out
 
 
 @pytree
-class SeededLDA(LDA):
+class SeededLDA(AdmixtureWithPriors):
     """LDA whose first topics have a larger prior on their seed words. The others are free.
 
     A seed word outside the vocabulary is left out with a warning, and listed in the fitted model's
@@ -53,20 +51,16 @@ class SeededLDA(LDA):
 
     seeds: Any = static(kw_only=True, repr=False)
     seed_weight: Float[ArrayLike, ""] = dataclasses.field(default=0.1, kw_only=True)
-    # `fit` sets these three.
-    columns: tuple[tuple[int, ...], ...] = static(
-        default=(), kw_only=True, repr=False
-    )  # of each topic's seeds
+    # `fit` sets these three. The columns are those of each topic's seeds.
+    columns: tuple[tuple[int, ...], ...] = static(default=(), kw_only=True, repr=False)
     absent: tuple[Phrase, ...] = static(default=(), kw_only=True)
-    counts: SeedCounts | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    counts: SeedCounts | None = for_training()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        weight = as_prior("seed_weight", self.seed_weight, required=True)
-        if np.ndim(weight):
-            raise InputError(f"seed_weight has shape {np.shape(weight)}; expected one number.")
-        vars(self).update(seeds=as_seeds(self.seeds), seed_weight=weight, absent=tuple(self.absent))
-        vars(self).update(columns=tuple(map(tuple, self.columns)))
+        check_numbers(self, required=("seed_weight",))
+        columns = tuple(map(tuple, self.columns))
+        vars(self).update(seeds=as_seeds(self.seeds), absent=tuple(self.absent), columns=columns)
         if len(self.seeds) > self.num_topics:
             raise InputError(
                 f"There are {len(self.seeds)} seeded topics, but num_topics is {self.num_topics}. "
@@ -98,9 +92,6 @@ class SeededLDA(LDA):
         counts = jax.device_put(SeedCounts(*(np.asarray(each, float_type()) for each in counts)))
         found = tuple(tuple(np.flatnonzero(own).tolist()) for own in marks.T)
         return dataclasses.replace(self, columns=found, absent=tuple(absent), counts=counts)
-
-    def remember(self, bound: Any) -> SeededLDA:
-        return dataclasses.replace(bound, counts=None)
 
 
 def _company(

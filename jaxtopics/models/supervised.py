@@ -21,14 +21,20 @@ from jaxtopics.algorithms.crossfit import Common, CrossFittedEM, Totals
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.labels import Label
-from jaxtopics.data.metadata import as_numbers, find_categories, label_array, number_categories, one_each
+from jaxtopics.data.metadata import (
+    Label,
+    as_numbers,
+    find_categories,
+    label_array,
+    number_categories,
+    one_each,
+)
 from jaxtopics.kernels.regression import Regression, ascend, slope, tilt
 from jaxtopics.kernels.rows import EXACT, first_rows, normalize, sum_first
-from jaxtopics.models.base import as_prior, check_shape
-from jaxtopics.models.lda import LDA
+from jaxtopics.models.admixture import AdmixtureWithPriors
+from jaxtopics.models.base import check_numbers, check_shape
 from jaxtopics.random import SampledCorpus, host_generator
-from jaxtopics.types import InputError, Key, Scalar, float_type, pytree, static
+from jaxtopics.types import InputError, Key, Scalar, float_type, for_training, pytree, static
 
 # The prior's standard deviations of an effect: in those of a numeric response, and in log odds.
 NUMBER_SPREAD, CLASS_SPREAD = 1.5, 5.0
@@ -41,9 +47,7 @@ class Supervised(NamedTuple):
     eta: Float[Array, "*#K #V"]
     sizes: Float[Array, " K"]
     effects: Float[Array, "K *C"]  # the response, or the classes' logits, of a document wholly on the topic
-    noise: (
-        Scalar  # the standard deviation of the errors in training; for classes, the root of the Brier score
-    )
+    noise: Scalar  # the root mean square of the errors in training; for classes, of their probabilities
 
 
 class Targets(NamedTuple):
@@ -63,7 +67,7 @@ class SampledResponses(NamedTuple):
 
 
 @pytree
-class SupervisedLDA(LDA):
+class SupervisedLDA(AdmixtureWithPriors):
     """LDA in which a document's response depends on its proportions θ̂ = (α + n) / (Σα + N).
 
     Fit it with `response=`, for numbers y ~ Normal(θ̂ · effects, noise), or with `labels=`, for classes
@@ -76,16 +80,14 @@ class SupervisedLDA(LDA):
     response_weight: Float[ArrayLike, ""] = dataclasses.field(default=0.2, kw_only=True)
     # `fit` sets these two.
     categories: tuple[Label, ...] = static(default=(), kw_only=True)
-    targets: Targets | None = dataclasses.field(default=None, kw_only=True, repr=False)
+    targets: Targets | None = for_training()
 
-    Parameters = Supervised  # type: ignore[assignment]
+    Parameters = Supervised
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        weight = as_prior("response_weight", self.response_weight, allow_zero=True, required=True)
-        if np.ndim(weight):
-            raise InputError(f"response_weight has shape {np.shape(weight)}; expected one number.")
-        vars(self).update(response_weight=weight, categories=tuple(self.categories))
+        check_numbers(self, required=("response_weight",), allow_zero=True)
+        vars(self).update(categories=tuple(self.categories))
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"crossfit": partial(SupervisedEM, self)}
@@ -119,14 +121,10 @@ class SupervisedLDA(LDA):
         targets = Targets(*(np.asarray(each, float_type()) for each in (values, centre, scale)))
         return dataclasses.replace(self, categories=categories, targets=jax.device_put(targets))
 
-    def remember(self, bound: Any) -> SupervisedLDA:
-        return dataclasses.replace(bound, targets=None)
-
     def sample(self, key: Key, parameters: Any, num_documents: int, length: ArrayLike) -> Any:
         """A corpus with a `response` for each document: a number, or a class."""
         for_words, for_response = jax.random.split(key)
         corpus = super().sample(for_words, parameters, num_documents, length)
-        assert corpus.offsets is not None and corpus.assignments is not None
         counts = np.tile(np.asarray(parameters.alpha, float), (num_documents, 1))
         np.add.at(
             counts, (np.repeat(np.arange(num_documents), np.diff(corpus.offsets)), corpus.assignments), 1
@@ -176,10 +174,8 @@ class SupervisedEM(CrossFittedEM):
         block: Blocks,
         local: Float[Array, "R K"],
     ) -> Visit:
-        visit, weights = (
-            super().visit(common, data, likelihood, block, local),
-            common.extra.regression.weights,
-        )
+        visit = super().visit(common, data, likelihood, block, local)
+        weights = common.extra.regression.weights
         proportions = normalize(visit.local + self.prior(common, block.documents))
         scores = jnp.matmul(proportions, weights, precision=EXACT)
         values = jnp.asarray(self.targets.values)[block.documents][:, None]

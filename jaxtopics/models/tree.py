@@ -15,8 +15,7 @@ from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.tree import Hierarchy, TreeEM
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.kernels import nested
-from jaxtopics.models.base import Model, check_count, sample_given
-from jaxtopics.models.numbers import check_numbers
+from jaxtopics.models.base import Model, check_count, check_numbers, sample_given
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator
 from jaxtopics.types import InputError, Key, pytree, static
 
@@ -72,9 +71,8 @@ class TopicTree(Model):
         lengths, rng = document_lengths(length, num_documents), host_generator(key)
         parents, branches, stops = map(np.asarray, parameters.branching)
         proportions = np.ones((num_documents, len(parents)))
-        for topic, (stop, go) in enumerate(
-            stops
-        ):  # until its turn, a topic holds the share of its whole subtree
+        # Until its turn, a topic holds the share of its whole subtree.
+        for topic, (stop, go) in enumerate(stops):
             children, onward = np.flatnonzero(parents == topic), rng.beta(go, stop, num_documents)
             choices = rng.dirichlet(branches[children].astype(np.float64), num_documents)
             proportions[:, children] = (proportions[:, topic] * onward)[:, None] * choices

@@ -18,6 +18,7 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.dates import parse_dates
 from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.data.matrices import counts_of_frame
+from jaxtopics.data.metadata import one_each
 from jaxtopics.evaluation import coherence, stability
 from jaxtopics.report.page import render
 from jaxtopics.report.prevalence import Bins, Prevalence, group_bins, prevalence_in, time_bins
@@ -224,24 +225,17 @@ def times_of(documents: Documents, time: Any, period: str | None = None, order: 
         return time
     if isinstance(time, str):
         return time_bins(documents.dates(time, order), period)
+    cells = one_each("time", time, len(documents))
     if getattr(getattr(time, "dtype", None), "kind", "") != "M":
-        time = parse_dates(list(map(cell_text, as_list(time))), order, "time")
-    return time_bins(_one_each("time", time, documents), period)
+        time = parse_dates(list(map(cell_text, cells)), order, "time")
+    return time_bins(time, period)
 
 
 def groups_of(documents: Documents, group: Any) -> Bins:
     if isinstance(group, Bins):
         return group
-    values = documents.column(group) if isinstance(group, str) else as_list(group)
-    return group_bins(_one_each("group", values, documents))
-
-
-def _one_each(name: str, values: Any, documents: Documents) -> Any:
-    if len(values) != len(documents):
-        raise InputError(
-            f"{name} has {len(values):,} values; expected one for each of {len(documents):,} documents."
-        )
-    return values
+    values = documents.column(group) if isinstance(group, str) else group
+    return group_bins(one_each("group", values, len(documents)))
 
 
 def _as_documents(data: Any, fitted: Fitted) -> Documents:

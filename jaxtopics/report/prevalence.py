@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse, special
 
 from jaxtopics.data.columns import cell_text
+from jaxtopics.data.metadata import category_key
 from jaxtopics.report.sheets import Sheet
 from jaxtopics.types import InputError
 
@@ -134,7 +135,7 @@ def group_bins(groups: Sequence[Any]) -> Bins:
     cells = list(map(cell_text, groups))
     spellings: dict[str, str] = {}
     label_of = {
-        cell: spellings.setdefault(" ".join(cell.casefold().split()), cell.strip())
+        cell: spellings.setdefault(category_key(cell), cell.strip())
         for cell, _ in Counter(cells).most_common()
     }
     labels = sorted(filter(None, spellings.values()), key=_natural_order)

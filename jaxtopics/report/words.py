@@ -47,6 +47,20 @@ class Lexicon:
     def top(self, count: int = 10, distinctive: float = 0.0) -> list[list[str]]:
         return [[self.words[word] for word in row] for row in self.ranked(count, distinctive).tolist()]
 
+    def weighted(
+        self, count: int, topics: Float[np.ndarray, "K V"] | None = None
+    ) -> list[list[tuple[str, float]]]:
+        """The likeliest words with their probabilities, of the model's topics or of others over its words."""
+        topics = self.topics if topics is None else topics
+        return [
+            [
+                (self.words[word], float(row[word]))
+                for word in ids[np.argsort(-row[ids], kind="stable")]
+                if row[word]
+            ]
+            for row, ids in zip(topics, _likeliest(topics, count), strict=True)
+        ]
+
     def keywords(self) -> list[str]:
         """One word for each topic, and if possible no word twice. Topics choose in order of their claim."""
         ids = self.ranked(10, 0.4)

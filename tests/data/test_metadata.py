@@ -7,8 +7,10 @@ import pyarrow as pa
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.data.covariates import as_columns, describe, design, kind_of, known_in_rows
-from jaxtopics.data.metadata import find_categories, split_labels
+from jaxtopics.data.covariates import as_columns, describe, design, kind_of
+from jaxtopics.data.known import known_in_rows
+from jaxtopics.data.labels import split_labels
+from jaxtopics.data.metadata import find_categories
 from jaxtopics.data.seeds import as_seeds, seed_columns
 
 SEEDS = (("Ebola", ("ebola", "west africa")), ("Flu", ("flu", "cough")))

@@ -166,7 +166,7 @@ def test_the_split_is_that_of_other_models_with_or_without_order(small):
     ("settings", "message"),
     [
         ({"alpha": np.ones((3, 2))}, "ailments by topics"),
-        ({"eta": [1, 2]}, "eta is"),
+        ({"eta": [1, 2]}, "eta has shape"),
         ({"gamma": (1, 0)}, "second positive"),
         ({"foreground": 1.5}, "up to 1"),
         ({"weight_prior": [1, 2, 3]}, "one an ailment"),

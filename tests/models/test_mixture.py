@@ -66,6 +66,7 @@ def test_unlabelled_documents_improve_on_one_label_a_class(planted):
         (["Spam", " spam", "ham", ""], [1, 1, 0, -1], ("ham", "Spam")),
         (np.array([2.0, np.nan, 2.0, -1]), [2, -1, 2, -1], (0, 1, 2)),
         ([5, 10, None, 5], [0, 1, -1, 0], (5, 10)),
+        ([True, False, None, True], [1, 0, -1, 1], (False, True, 2)),
         ([None] * 4, [-1] * 4, ()),
     ],
 )
@@ -77,10 +78,10 @@ def test_labels_as_people_give_them(labels, numbers, classes):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ([0, 1], "2 labels for 4"),
+        ([0, 1], "2 values for 4"),
         (list("abcd"), "4 classes"),
         ([-1, 0, 1, 1], "-1 could"),
-        ([[0]] * 4, "row 0"),
+        ([[0]] * 4, "a list in labels"),
     ],
 )
 def test_unusable_labels_are_refused(labels, message):

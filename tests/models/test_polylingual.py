@@ -73,6 +73,13 @@ def test_a_missing_language_is_detected_and_foreign_words_are_unseen(fitted):
         fitted.transform(new.counts, languages="fr")
 
 
+def test_select_keeps_each_documents_language_and_link():
+    found = jt.select(
+        MODEL, SAMPLE.counts, [1, 3], 1, languages=SAMPLE.languages, links=SAMPLE.links, max_steps=20
+    )
+    assert found.best == 3 and found.fitted.languages == ("de", "en")
+
+
 def test_links_may_hold_the_language_or_be_missing():
     languages, names = np.array([0, 1, 0, 1, 0, 1]), ("de", "en")
     links = ["de/den/1", "EN/den/1", "a_de.txt", "a_en.txt", "", None]
@@ -85,7 +92,7 @@ def test_links_may_hold_the_language_or_be_missing():
     [
         ({"links": None}, "Pass languages= and links="),
         ({"links": "id"}, "one value for each"),
-        ({"links": [1, 2]}, "2 links for 300"),
+        ({"links": [1, 2]}, "links has 2 values for 300"),
         ({"links": range(300)}, "No document with words in 'en' is linked"),
         ({"languages": ["de", ""] * 150}, "Row 1 has no language"),
     ],

@@ -9,7 +9,7 @@ from jaxtopics.cli.models.rows import Kind, Option
 from jaxtopics.cli.options import whole
 from jaxtopics.data.covariates import DATE, kind_of
 from jaxtopics.data.documents import Documents
-from jaxtopics.data.metadata import split_labels
+from jaxtopics.data.labels import split_labels
 from jaxtopics.data.seeds import as_seeds
 from jaxtopics.models.base import Model
 
@@ -22,14 +22,14 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _covariates(documents: Documents, text: str, date_order: str | None = None) -> list[dict[str, Any]]:
+def _covariates(documents: Documents, text: str, date_order: str | None = None) -> dict[str, Any]:
     columns: dict[str, Any] = {
         name: documents.column(name) for name in ([text] if text in documents.columns else _names(text))
     }
     for name, cells in columns.items():
         if date_order is not None and kind_of(cells) == DATE:
             columns[name] = documents.dates(name, date_order).tolist()
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return columns
 
 
 def _seeded(num_topics: int, seed_words: Any, **settings: Any) -> Model:

@@ -28,7 +28,7 @@ def _phrases(fitted: FittedTopicalNGrams, lexicon: Lexicon, names: Sequence[str]
             ],
             topic=topic,
         )
-        for topic, words in enumerate(_weighted(lexicon.topics, lexicon, 8))
+        for topic, words in enumerate(lexicon.weighted(8))
     ]
     rows = [(topic, *phrase) for topic, own in enumerate(phrases) for phrase in own]
     columns = {
@@ -43,7 +43,7 @@ def _phrases(fitted: FittedTopicalNGrams, lexicon: Lexicon, names: Sequence[str]
 @views.register
 def _languages(fitted: FittedPolylingualLDA, lexicon: Lexicon, names: Sequence[str]) -> list[View]:
     languages, shares, topics = fitted.languages, fitted.language_shares.T, range(fitted.num_topics)
-    words = [_weighted(fitted.topics_in(language), lexicon, 10) for language in languages]
+    words = [lexicon.weighted(10, fitted.topics_in(language)) for language in languages]
     cards = [
         Card(
             "Topic",
@@ -67,13 +67,12 @@ def _languages(fitted: FittedPolylingualLDA, lexicon: Lexicon, names: Sequence[s
 
 @views.register
 def _tree(fitted: FittedTopicTree, lexicon: Lexicon, names: Sequence[str]) -> list[View]:
-    words, within = _weighted(lexicon.topics, lexicon, 10), fitted.with_descendants(lexicon.sizes)
+    words, within = lexicon.weighted(10), fitted.with_descendants(lexicon.sizes)
 
     def card(topic: int) -> Card:
         children = sorted(fitted.children(topic), key=lambda child: -within[child])
-        detail = f"{lexicon.sizes[topic]:.1%}" + f", and {within[topic]:.1%} with those below" * bool(
-            children
-        )
+        below = f", and {within[topic]:.1%} with those below" if children else ""
+        detail = f"{lexicon.sizes[topic]:.1%}{below}"
         return Card("", detail, [("words", words[topic])], topic, list(map(card, children)))
 
     def placement(proportions: Float[np.ndarray, "D K"]) -> dict[str, Any]:
@@ -94,14 +93,3 @@ def _tree(fitted: FittedTopicTree, lexicon: Lexicon, names: Sequence[str]) -> li
     }
     explanation = "The tree of topics, from general to specific, with their shares of the tokens."
     return [View("level", explanation, [card(0)], Sheet.of(columns), predictions=placement)]
-
-
-def _weighted(
-    topics: Float[np.ndarray, "K V"], lexicon: Lexicon, count: int
-) -> list[list[tuple[str, float]]]:
-    used = np.flatnonzero(topics.any(0))
-    tops = used[np.argsort(-topics[:, used], kind="stable")[:, :count]]
-    return [
-        [(lexicon.words[word], float(row[word])) for word in top]
-        for row, top in zip(topics, tops, strict=True)
-    ]

@@ -24,7 +24,7 @@ SHOWN = 8  # rows of a list
 def _effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequence[str]) -> list[View]:
     if fitted.classes:
         return [_class_effects(fitted, lexicon, names)]
-    effects, words = np.asarray(fitted.effects, float), _top_words(lexicon)
+    effects, words = np.asarray(fitted.effects, float), lexicon.weighted(SHOWN)
     mean = lexicon.sizes @ effects
     cards = [
         Card(f"{effects[k]:,.4g}", f"{effects[k] - mean:+,.3g} from the mean", [("words", words[k])], topic=k)
@@ -47,7 +47,7 @@ def _effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequence[str]
 
 
 def _class_effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequence[str]) -> View:
-    classes, words = list(map(cell_text, fitted.classes)), _top_words(lexicon)
+    classes, words = list(map(cell_text, fitted.classes)), lexicon.weighted(SHOWN)
     chances = fitted.probabilities_from(np.eye(len(names)))
     cards = [
         Card(classes[row.argmax()], "", [("classes", _largest(classes, row)), ("words", words[k])], topic=k)
@@ -68,7 +68,7 @@ def _class_effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequenc
 
 @views.register
 def _seeds(fitted: FittedSeededLDA, lexicon: Lexicon, names: Sequence[str]) -> list[View]:
-    found, cards = _top_words(lexicon), []
+    found, cards = lexicon.weighted(SHOWN), []
     columns: dict[str, list[str]] = {"seeds": [], "absent": []}
     for topic, (name, words) in enumerate(fitted.model.seeds):
         seeds = ", ".join(str(word) for word in words if word not in fitted.absent_seeds)
@@ -104,13 +104,6 @@ def _covariates(fitted: FittedDMR, lexicon: Lexicon, names: Sequence[str]) -> li
     )
     cards = [Card("Who, and when", lists=own, topic=topic) for topic, own in enumerate(lists)]
     return [View("covariate", explanation, cards, Sheet(header, [*rows.values(), np.vstack(tables)]))]
-
-
-def _top_words(lexicon: Lexicon) -> list[list[tuple[str, float]]]:
-    return [
-        [(lexicon.words[word], float(topic[word])) for word in ids]
-        for topic, ids in zip(lexicon.topics, lexicon.ranked(SHOWN), strict=True)
-    ]
 
 
 def _largest(labels: Sequence[str], weights: Float[np.ndarray, " N"]) -> list[tuple[str, float]]:

@@ -1,0 +1,32 @@
+"""The keywords of `fit` that have a value for each document."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxtopics.data.covariates import as_columns
+from jaxtopics.data.metadata import one_each
+
+
+def known_in_rows(
+    keywords: Mapping[str, Any], rows: Int[np.ndarray, " N"], num_documents: int
+) -> dict[str, Any]:
+    """The keywords for these documents alone. Others, and one language that serves for all, pass through."""
+
+    def chosen(name: str, value: Any) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if name == "covariates":
+            return {column: taken(cells) for column, cells in as_columns(value, num_documents).items()}
+        if name in ("labels", "response", "languages", "links"):
+            return taken(one_each(name, value, num_documents))
+        return value
+
+    def taken(values: list[Any]) -> list[Any]:
+        return list(map(values.__getitem__, rows))
+
+    return {name: chosen(name, value) for name, value in keywords.items()}

@@ -1,0 +1,62 @@
+"""What LDA and its extensions share: a document mixes the topics in proportions θ ~ Dir(α)."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row
+from jaxtopics.data.blocks import Blocks
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.rows import normalize
+from jaxtopics.models.base import Model, as_prior, check_count, check_shape
+from jaxtopics.random import sample_lda
+from jaxtopics.types import Key, Tree, pytree
+
+
+class AdmixtureModel(Model):
+    """Its parameters have `alpha` too."""
+
+    Parameters: ClassVar[type] = Admixture
+
+    def infer(
+        self,
+        parameters: Tree,
+        rows: Float[Array, "R S K"],
+        block: Blocks,
+        inputs: Float[Array, "R K"] | None,
+    ) -> Float[Array, "R K"]:
+        alpha = alpha_by_row(parameters.alpha, block.documents) if inputs is None else inputs
+        return normalize(alpha + fold_in(rows, block.counts, alpha, block.documents))
+
+    def sample(self, key: Key, parameters: Tree, num_documents: int, length: ArrayLike) -> Any:
+        num_topics, num_words = parameters.topics.shape
+        return sample_lda(
+            key, num_documents=num_documents, num_words=num_words, num_topics=num_topics,
+            length=length, alpha=parameters.alpha, topics=parameters.topics, keep_order=True,
+        )  # fmt: skip
+
+
+@pytree
+class AdmixtureWithPriors(Priors, AdmixtureModel):
+    """Its α and η may be arrays, and new documents may bring an α of their own."""
+
+    def __post_init__(self) -> None:
+        check_count("num_topics", self.num_topics)
+        vars(self).update(alpha=as_prior("alpha", self.alpha), eta=as_prior("eta", self.eta))
+
+    def bind(self, corpus: Corpus) -> Self:
+        check_shape("alpha", self.alpha, corpus.num_documents, self.num_topics, "documents by topics")
+        check_shape("eta", self.eta, self.num_topics, corpus.num_words, "topics by words")
+        return self
+
+    def document_inputs(
+        self, parameters: Tree, corpus: Corpus, alpha: ArrayLike | None = None
+    ) -> Float[np.ndarray, "D K"] | None:
+        if alpha is None:
+            return None
+        check_shape("alpha", alpha, corpus.num_documents, self.num_topics, "documents by topics")
+        return np.broadcast_to(as_prior("alpha", alpha), (corpus.num_documents, self.num_topics))
