@@ -105,6 +105,9 @@ class AilmentEM(CrossFittedEM):
     def width(self) -> int:
         return sum(self.widths) + 1
 
+    def num_rows(self, num_words: int) -> int:
+        return len(self._rows(num_words)) + 1
+
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         own = dataclasses.replace(self, surplus=0) if has_topics else self
         empty = sum(own.widths) - self.priors.num_topics - self.num_ailments

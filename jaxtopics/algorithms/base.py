@@ -128,6 +128,10 @@ class Algorithm:
         """The most numbers held for each slot of a block, which decides how many blocks fit in memory."""
         raise NotImplementedError
 
+    def num_rows(self, num_words: int) -> int:
+        """Of its tables, which may have rows for more than the words."""
+        return num_words
+
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         """This algorithm with any sizes that depend on the corpus, or on having starting topics, filled in."""
         return self

@@ -45,6 +45,9 @@ class NGramEM(CrossFittedEM):
     num_tokens: ArrayLike = 1.0
     sharing: ArrayLike = 10.0
 
+    def num_rows(self, num_words: int) -> int:
+        return num_words + len(self.pairs.counts)
+
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         assert corpus.sequences is not None
         return super().pack(Corpus(count_pairs(corpus.sequences, self.pairs.words, corpus.num_words)), layout)

@@ -39,6 +39,9 @@ class PolylingualEM(CrossFittedEM):
     languages: Int[np.ndarray, " D"] = None  # type: ignore[assignment]
     links: Int[np.ndarray, " D"] = None  # type: ignore[assignment]
 
+    def num_rows(self, num_words: int) -> int:
+        return self.terms.shape[1]
+
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         return super().adapt(self._pooled(corpus), has_topics)
 

@@ -33,9 +33,7 @@ from jaxtopics.models.base import Model
 from jaxtopics.types import InputError, Tree
 
 SMALL_FIT = 1 << 30  # bytes. A prepared corpus that needs no more is loaded.
-FILE_SHARE = (
-    1 / 32
-)  # of the memory. A larger file is prepared, since counting it whole takes many times its size.
+FILE_SHARE = 1 / 32  # of the memory. A larger file is prepared: counting it whole takes many times its size.
 SAMPLE_SHARE = 1 / 8  # of the memory, at most
 CPU_STEP_ENTRIES, STEP_ENTRIES = 1 << 24, 1 << 28  # for each device in a step: seconds of work
 ROUND_SAMPLES = 4  # a round of the default method reads this many times its sample
@@ -74,14 +72,14 @@ class Request:
     def why_not_streamed(self) -> str | None:
         name = type(self.model).__name__
         if self.known or np.ndim(getattr(self.model, "alpha", 0)) == 2:
-            return f"{', '.join(self.known) or 'alpha'} has a value for each document"
+            return f"each document has its own {' and '.join(self.known) or 'alpha'}"
         if self.model.keep_order:
             return f"{name} needs the order of the words"
         algorithm = self.algorithm(self.model)
         forgets = isinstance(algorithm, EM) and type(algorithm).start_local is EM.start_local
         if type(algorithm) in (CrossFittedEM, Online) or (forgets and type(algorithm).pack is Algorithm.pack):
             return None
-        return f"the {self.method or 'default'} method of {name} keeps a state for each document"
+        return f"the {self.method or 'default'} method of {name} holds its documents in memory"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,7 +135,8 @@ def make_plan(request: Request, source: ShardedCorpus, stream: bool | None) -> P
 
 
 def _size(source: ShardedCorpus, algorithm: Algorithm) -> Size:
-    return Size(len(source), source.num_entries, source.num_words, algorithm.width, algorithm.num_folds)
+    num_rows = algorithm.num_rows(source.num_words)
+    return Size(len(source), source.num_entries, num_rows, algorithm.width, algorithm.num_folds)
 
 
 def _should_stream(request: Request, source: ShardedCorpus) -> bool:

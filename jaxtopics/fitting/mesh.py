@@ -125,6 +125,8 @@ def mapped(function: ShardFunction, placement: Placement) -> Any:
     def on_device(shared: Tree, shard: Tree, local: Tree) -> tuple[Tree, Tree]:
         statistics, local = function(shared, *_own((shard, local)))
         local = jax.tree.map(lambda values: values if values.ndim else _Scalars(values[None]), local)
+        if mesh.shape[DOCUMENTS] == 1:  # XLA refuses a sum over one device while it splits the topics
+            return statistics, local
         return jax.lax.psum(statistics, DOCUMENTS), local
 
     whole, split, mesh = PartitionSpec(), PartitionSpec(DOCUMENTS), placement.mesh

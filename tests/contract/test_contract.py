@@ -26,11 +26,11 @@ class Row:
         bound = model.bind(self.corpus, **self.case.known)
         return bound.algorithm(self.case.method, **self.case.options).adapt(self.corpus)
 
-    def fit(self, model=None, seed=0):
+    def fit(self, model=None, seed=0, **more):
         case = self.case
         return jt.fit(
             model or case.model, self.corpus, method=case.method, seed=seed,
-            max_steps=case.steps, options=case.options, num_threads=1, **case.known,
+            max_steps=case.steps, options=case.options, num_threads=1, **case.known, **more,
         )  # fmt: skip
 
     @cached_property
@@ -147,6 +147,12 @@ def test_a_saved_model_loads_whole(row, tmp_path):
     assert type(loaded) is type(row.fitted) and loaded.vocabulary == row.fitted.vocabulary
     assert_same(loaded, row.fitted)
     np.testing.assert_array_equal(loaded.transform(row.corpus), row.fitted.transform(row.corpus))
+
+
+def test_a_fit_resumes_from_its_checkpoint(row, tmp_path):
+    last = len(row.fitted.history) - 2
+    row.fit(checkpoint=tmp_path / "fit.npz", callback=lambda progress: progress.step >= last)
+    assert_same(row.fit(checkpoint=tmp_path / "fit.npz").parameters, row.fitted.parameters)
 
 
 def test_it_samples_a_corpus(row):

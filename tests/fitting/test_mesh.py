@@ -22,8 +22,17 @@ def test_four_devices_agree_with_one_and_can_split_the_topics(start, tmp_path):
     assert start("devices").wait(300) == 0
     found = np.load(tmp_path / "devices.npz")
     assert_agrees_with_one_device(found)
-    np.testing.assert_allclose(found["split_step"], one_step(), rtol=1e-4, atol=1e-7)
+    for name in "split_step", "only_topics_split":
+        np.testing.assert_allclose(found[name], one_step(), rtol=1e-4, atol=1e-7)
     assert found["held"].shape == (4, 2) and (found["held"] < [NUM_WORDS + 1, NUM_TOPICS]).all()
+
+
+def test_extensions_split_their_documents_and_topics_too(start, tmp_path):
+    assert start("extensions").wait(300) == 0
+    found = np.load(tmp_path / "extensions.npz")
+    for case in "DMR-crossfit", "PolylingualLDA-crossfit":
+        np.testing.assert_allclose(found[f"{case}, four"], found[f"{case}, one"], atol=1e-3)
+        assert found[f"{case}, share"] == 0.5
 
 
 def test_two_hosts_agree_with_one_and_read_their_own_shards(start, tmp_path):

@@ -94,9 +94,9 @@ def test_fit_streams_by_itself_only_what_would_not_fit(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("model", "more", "cause"),
     [
-        (MODEL, {"method": "gibbs"}, "keeps a state for each document"),
+        (MODEL, {"method": "gibbs"}, "holds its documents in memory"),
         (jt.HMM(3), {}, "order of the words"),
-        (jt.MixtureOfUnigrams(2), {"labels": [0, 1] * 320}, "labels has a value for each"),
+        (jt.MixtureOfUnigrams(2), {"labels": [0, 1] * 320}, "has its own labels"),
     ],
 )
 def test_what_cannot_stream_says_why(model, more, cause, prepared):

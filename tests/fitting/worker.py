@@ -1,5 +1,6 @@
 """The processes that the tests start: `python -m tests.fitting.worker TASK FOLDER [HOST PORT]`."""
 
+import dataclasses
 import sys
 from pathlib import Path
 
@@ -32,8 +33,29 @@ def devices(folder):
         held.append([shard.data.shape for shard in progress.state.inner.common.total.addressable_shards])
 
     found = {"split_step": one_step(topic_shards=2)} | whole_fits(folder)
+    found["only_topics_split"] = one_step(topic_shards=2, devices=jax.devices()[:2])
     split = jt.fit(MODEL, folder / "corpus", stream=True, topic_shards=2, callback=watch, **SETTINGS)
     return found | {"streamed": split.topics, "held": held[-1]}
+
+
+def extensions(folder):
+    """A model with a value for each document and one with rows of its own, on one device and on four."""
+    import jaxtopics as jt
+    from tests.contract.case import all_cases
+
+    found = {}
+    for case in all_cases():
+        if isinstance(case.model, jt.DMR | jt.PolylingualLDA):
+            model = dataclasses.replace(case.model, num_topics=4)
+            for name, devices in ("one", jax.devices()[:1]), ("four", jax.devices()):
+                held = []
+                found[f"{case}, {name}"] = jt.fit(
+                    model, case.corpus(), max_steps=6, options=case.options | {"surplus": 1.0}, **case.known,
+                    devices=devices, topic_shards=min(len(devices), 2),
+                    callback=lambda progress, held=held: held.append(progress.state.common.total),
+                ).topics  # fmt: skip
+            found[f"{case}, share"] = held[-1].addressable_shards[0].data.size / held[-1].size
+    return found
 
 
 def hosts(folder, host, port):
@@ -76,5 +98,5 @@ if __name__ == "__main__":
     task, folder, *rest = sys.argv[1:]
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_disable_most_optimizations", True)
-    jax.config.update("jax_num_cpu_devices", 4 if task == "devices" else 1)
+    jax.config.update("jax_num_cpu_devices", 4 if task in ("devices", "extensions") else 1)
     np.savez(Path(folder, "-".join([task, *rest[:1]])), **globals()[task](Path(folder), *rest))
