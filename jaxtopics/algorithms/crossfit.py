@@ -97,6 +97,7 @@ class CrossFittedEM(Algorithm):
     num_folds = 8
     folds_at_once = 2
     tolerance = 1e-5
+    visit_cost = 1  # against LDA's, for the settings that weigh a pass against compiling
 
     @property
     def phases(self) -> tuple[Phase, ...]:

@@ -50,7 +50,9 @@ def whole_vectors(columns: int) -> int:
 
 def _rows_in_a_pass(algorithm: Any, corpus: Corpus) -> int:
     """A word's row in a fold's table costs about as much as a non-zero count."""
-    return int(corpus.counts.nnz + algorithm.num_folds * algorithm.num_rows(corpus.num_words))
+    return int(
+        algorithm.visit_cost * corpus.counts.nnz + algorithm.num_folds * algorithm.num_rows(corpus.num_words)
+    )
 
 
 def _has_stop_words(corpus: Corpus) -> bool:

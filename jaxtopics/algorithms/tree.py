@@ -53,6 +53,8 @@ class TreeEM(CrossFittedEM):
     alpha: ArrayLike = 0.5
     evenness: ArrayLike = 10.0
 
+    visit_cost = 2
+
     @property
     def phases(self) -> tuple[Phase, ...]:
         explore, *rest = super().phases

@@ -66,7 +66,8 @@ def select(
         )
     if "seed" in options:
         raise InputError("select fits several seeds. Pass seeds=[...] in place of seed.")
-    corpus = as_corpus(documents, keep_order=build(grid[0] if grid else LADDER[0]).keep_order)
+    largest = build(grid[-1] if grid else LADDER[-1])
+    corpus = as_corpus(documents, keep_order=largest.keep_order)
     check_topic_matrix(grid[-1] if grid else 1, corpus.num_words)
     training, test = _split(corpus, held_out_share)
     train, options = ReusedCorpus.of(corpus[training]), known_in_rows(options, training, len(corpus))
@@ -76,7 +77,8 @@ def select(
     perplexities: dict[int, float] = {}
     stabilities: dict[int, float] = {}
     best_fits: dict[int, Fitted] = {}
-    for size in grid or _search(perplexities, max(len(train) // DOCUMENTS_PER_TOPIC, 2), margin):
+    most = max(len(train) // DOCUMENTS_PER_TOPIC, 2)
+    for size in grid or _search(perplexities, most, margin, largest.fewest_topics):
         fits = []
         for seed in seeds:
             started = time.perf_counter()
@@ -96,15 +98,15 @@ def select(
     return Selection(tuple(trials), stabilities, margin, best_fits[recommend(perplexities, margin)])
 
 
-def _search(perplexities: Mapping[int, float], most: int, margin: float) -> Iterator[int]:
+def _search(perplexities: Mapping[int, float], most: int, margin: float, fewest: int = 1) -> Iterator[int]:
     """The next K to try. The caller enters each one's perplexity before it asks again."""
-    for size in sorted({min(size, most) for size in LADDER}):
+    for size in sorted({max(min(size, most), fewest) for size in LADDER}):
         yield size
         if recommend(perplexities, margin) < size:
             break
     while True:
         high = recommend(perplexities, margin)
-        low = max((size for size in perplexities if size < high), default=0)
+        low = max((size for size in perplexities if size < high), default=fewest - 1)
         if high <= max(low + 1, low * RESOLUTION):
             return
         yield (low + high) // 2

@@ -17,7 +17,7 @@ from typing import Any
 from jaxtopics.api.fit import Interrupted, fit
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.api.reuse import ReusedCorpus
-from jaxtopics.api.select import without_new_words
+from jaxtopics.api.select import LADDER, without_new_words
 from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.folder import MODEL, Folder
 from jaxtopics.cli.options import add_checkpoint, share, whole
@@ -75,14 +75,14 @@ def fit_and_write(
     build, names = models.model_builder(arguments), folder.given_names(arguments)
     if arguments.topics not in (None, 1) and not models.MODELS[arguments.model].sized:
         raise InputError(f"--topics does not apply to --model {arguments.model}.")
-    num_topics = DEFAULT_TOPICS if arguments.topics in (None, "auto") else arguments.topics
+    num_topics = LADDER[-1] if arguments.topics == "auto" else arguments.topics or DEFAULT_TOPICS
     build(num_topics).algorithm(arguments.method)  # refuses bad settings before a large file is read
     out = Folder(arguments.out or folder.unused_path(stem), arguments)
     out.check(MODEL, *["select.csv"] * (arguments.topics == "auto"))
     out.check_report()
     documents = read(arguments)
     report_options = folder.report_options(arguments, documents)
-    training = Training.of(arguments, build, documents)
+    training = Training.of(arguments, build, num_topics, documents)
 
     sheets = {}
     if arguments.topics == "auto":

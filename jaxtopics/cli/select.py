@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 from importlib.util import find_spec
 
+from jaxtopics.api.select import LADDER
 from jaxtopics.cli import models, reading, terminal
 from jaxtopics.cli.folder import Folder
 from jaxtopics.cli.options import add_json, add_overwrite, whole
@@ -47,9 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         out.check(_TABLE, _FIGURE)
     sizes = [size for sizes in arguments.topics or () for size in sizes]
-    selection = Training.of(arguments, build, reading.read(arguments)).select(
-        arguments, sizes or None, arguments.seeds
-    )
+    training = Training.of(arguments, build, max(sizes or LADDER), reading.read(arguments))
+    selection = training.select(arguments, sizes or None, arguments.seeds)
     if arguments.json:
         terminal.show_json({"best": selection.best, "rule": selection.rule, "table": selection.table})
     else:

@@ -59,11 +59,8 @@ def show_topics(sheet: Sheet, words: list[list[str]], *, fit_width: bool = False
 
 def show_views(views: Iterable[View]) -> None:
     for view in views:
-        for card in view.cards if view.shares is not None else ():
-            show("")
-            show(f"{card.title}: {card.detail}")
-            for name, words in card.lists:
-                show(f"  {name:11} {' '.join(word for word, _ in words)}")
+        for line in ("", *view.summary) if view.summary else ():
+            show(line)
 
 
 def view_records(views: Iterable[View]) -> dict[str, Any]:

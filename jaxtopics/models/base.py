@@ -30,6 +30,11 @@ class Model:
     keep_order: ClassVar[bool] = False  # whether it needs the order of the words
     num_topics: int
 
+    @property
+    def fewest_topics(self) -> int:
+        """The smallest K that its other settings allow."""
+        return 1
+
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         """A constructor for each algorithm that can fit this model. The first is the default."""
         raise NotImplementedError

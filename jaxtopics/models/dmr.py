@@ -141,6 +141,8 @@ class RegressionEM(CrossFittedEM):
 
     priors: DMR
 
+    visit_cost = 2
+
     def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
         common, zeros = super().start(data, topics)
         return self._conditioned(common), zeros

@@ -67,6 +67,10 @@ class SeededLDA(AdmixtureWithPriors):
                 "It counts the seeded topics and the free ones together."
             )
 
+    @property
+    def fewest_topics(self) -> int:
+        return len(self.seeds)
+
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"crossfit": partial(SeededEM, self, pinned=len(self.seeds))}
 

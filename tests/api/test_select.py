@@ -35,6 +35,14 @@ def test_the_default_search_closes_in_on_the_elbow(truth):
     assert abs(recommend(perplexities, 0.01) - truth) <= 0.15 * truth and len(perplexities) <= 9
 
 
+@pytest.mark.parametrize("fewest", [2, 7, 200])
+def test_the_search_stays_at_or_above_the_number_of_seeded_topics(fewest):
+    model, perplexities = jt.SeededLDA(200, seeds={topic: [topic] for topic in range(fewest)}), {}
+    for size in _search(perplexities, 1000, 0.01, model.fewest_topics):
+        perplexities[size] = size
+    assert min(perplexities) == fewest
+
+
 def test_copies_of_a_document_stay_on_one_side():
     training, test = _split(jt.Corpus.from_counts(COUNTS[np.arange(800) % 400]), 0.2)
     assert len(test) == 160 and len(training) == 640 and not set(training % 400) & set(test % 400)

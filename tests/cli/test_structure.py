@@ -17,6 +17,7 @@ def test_polylingual_links_ids_that_hold_the_language(run, rows, tmp_path):
     options = "--model polylingual --languages language --links id -k 2 --alpha 0.1 --eta 0.05 --threads 1"
     outcome = run("fit", "texts.csv", *options.split(), "--out", "out")
     assert outcome.code == 0, outcome.err
+    assert any({"[de]", "fieber", "[en]", "fever"} <= set(line.split()) for line in outcome.out.splitlines())
     tops = [set(row["words"].split()[:3]) for row in rows("out/languages.csv")]
     assert {frozenset(tops[0] | tops[1]), frozenset(tops[2] | tops[3])} == {
         frozenset(" ".join(pair).split()) for pair in PAIRS

@@ -35,7 +35,7 @@ def test_labeled_keeps_documents_to_their_labels(fit, run, news, rows, tmp_path)
 
 
 def test_seeded_names_its_topics(fit, rows, tmp_path):
-    (tmp_path / "seeds.txt").write_text("Illness: Fever, cough, zebra\n")
+    (tmp_path / "seeds.txt").write_text("Illness: Fever, cough, zebra\nSport: goal\n")
     fit("--model seeded --seed-words seeds.txt -k 3")
     first = rows("out/topics.csv")[0]
     assert first["name"] == "Illness" and "virus" in first["words"].split()[:10]
@@ -51,3 +51,4 @@ def test_covariates_say_who_and_when(fit, rows):
 
 def test_a_missing_option_is_named(run, news):
     assert "needs --response or --labels" in run("fit", news, "--model", "supervised").err
+    assert "needs --languages" in run("fit", news, "--model", "polylingual", "--links", "id").err

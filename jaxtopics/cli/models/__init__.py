@@ -68,8 +68,9 @@ def model_builder(arguments: argparse.Namespace) -> Callable[[int], Model]:
     kind, typed = MODELS[arguments.model], given(arguments, *OPTIONS)
     for name in typed.keys() - kind.options:
         raise InputError(f"{_flag(name)} does not apply to --model {arguments.model}.")
-    if kind.needs and not typed.keys() & kind.needs:
-        raise InputError(f"--model {arguments.model} needs {' or '.join(map(_flag, kind.needs))}.")
+    for choices in (need.split("|") for need in kind.needs):
+        if not typed.keys() & choices:
+            raise InputError(f"--model {arguments.model} needs {' or '.join(map(_flag, choices))}.")
     settings = {
         name: value if (read := OPTIONS[name].read) is None else read(value)
         for name, value in typed.items()

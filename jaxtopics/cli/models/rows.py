@@ -25,6 +25,6 @@ class Kind(NamedTuple):
     model: Callable[..., Model]
     options: tuple[str, ...] = ()
     sized: bool = True  # whether it takes --topics
-    needs: tuple[str, ...] = ()  # options of which one must be given
+    needs: tuple[str, ...] = ()  # options that must be given; "a|b" is either
     infers_with: tuple[str, ...] = ()  # options whose columns `transform` takes too
     columns: Mapping[str, Option] = MappingProxyType({})  # options whose columns it reads in a way of its own

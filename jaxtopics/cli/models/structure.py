@@ -27,7 +27,7 @@ MODELS = {
     "polylingual": Kind(
         polylingual.PolylingualLDA,
         ("languages", "links", "alpha", "eta"),
-        needs=("links",),
+        needs=("languages", "links"),
         infers_with=("languages",),
     ),
     "tree": Kind(tree.TopicTree, ("shape", "alpha", "eta"), sized=False),

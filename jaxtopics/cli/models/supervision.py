@@ -56,7 +56,7 @@ MODELS = {
     "supervised": Kind(
         supervised.SupervisedLDA,
         ("response", "labels", "response_weight", *_PRIORS),
-        needs=("response", "labels"),
+        needs=("response|labels",),
     ),
     "labeled": Kind(
         labeled.LabeledLDA,

@@ -46,8 +46,9 @@ function groupsTab() {
 }
 
 function viewCard({ title, detail, lists, topic }, place, time) {
+  const figure = weight => lists.length > 3 ? "" : percent(weight);  // more lists leave no room
   const wordBars = ([name, words]) => h("div", {}, h("h4", {}, name), words.length ? h("ol", { class: "bars brief" }, words.map(([word, weight]) =>
-    bar(h("bdi", { class: "cut" }, word), [["behind", 0, weight / largest(words.map(pair => pair[1]))]], "", `${word}: ${percent(weight, 2)}`))) : note("None"));
+    bar(h("bdi", { class: "cut" }, word), [["behind", 0, weight / largest(words.map(pair => pair[1]))]], figure(weight), `${word}: ${percent(weight, 2)}`))) : note("None"));
   const box = card(topic == null ? title : [title, " ", chip(topic)], detail, h("div", { class: "lists" }, lists.map(wordBars)),
     time && [sparkline(time, place), note(`${time.labels[0]} to ${time.labels.at(-1)}. Peak ${time.peak[place]}.`)]);
   return fill(box, { topic: topic ?? place }, []);
@@ -76,7 +77,8 @@ function branch({ detail, lists, topic, children }, hue) {
 const viewTab = view => h("div", { class: "stack" }, intro(view.title, view.explanation),
   view.cards.some(each => each.children.length)
     ? h("ul", { class: "tree" }, view.cards.map(each => branch(each)))
-    : h("div", { class: "cards" }, view.cards.map((each, place) => viewCard(each, place, view.time))));
+    : h("div", { class: view.cards.every(each => each.lists.length < 2) ? "cards narrow" : "cards" },
+      view.cards.map((each, place) => viewCard(each, place, view.time))));
 
 function convergence({ name, steps, values, seconds, stop }) {
   const endings = { converged: "It converged", max_steps: "It reached its limit", callback: "It was stopped", interrupted: "It was interrupted" };

@@ -39,4 +39,10 @@ def _ailments(fitted: FittedATAM, lexicon: Lexicon, names: Sequence[str]) -> lis
         **{aspect: [" ".join(map(str, getattr(each, aspect))) for each in ailments] for aspect in aspects},
     }
     explanation = "Each message is about one ailment. The topics take up what the messages say besides."
-    return [View("ailment", explanation, cards, Sheet.of(columns), fitted.ailment_probabilities)]
+    summary = []
+    for card in cards:
+        summary.append(f"{card.title}: {card.detail}")
+        summary += [f"  {aspect:11} {' '.join(word for word, _ in words)}" for aspect, words in card.lists]
+    return [
+        View("ailment", explanation, cards, Sheet.of(columns), fitted.ailment_probabilities, summary=summary)
+    ]

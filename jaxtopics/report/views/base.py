@@ -32,10 +32,11 @@ class View(NamedTuple):
     explanation: str
     cards: Sequence[Card]
     sheet: Sheet
-    # If documents have shares of the cards, these get a table, prevalence, and a place in the terminal.
+    # If documents have shares of the cards, these get a table and prevalence.
     shares: Callable[[Corpus], Float[np.ndarray, "D cards"]] | None = None
     # Columns by name that it adds to the documents' table, from their topic proportions.
     predictions: Callable[[Float[np.ndarray, "D K"]], dict[str, Any]] | None = None
+    summary: Sequence[str] = ()  # lines for the terminal, after the topics
 
     @property
     def columns(self) -> list[str]:

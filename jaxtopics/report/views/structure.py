@@ -37,7 +37,8 @@ def _phrases(fitted: FittedTopicalNGrams, lexicon: Lexicon, names: Sequence[str]
         "uses": np.array([row[2] for row in rows], float),
     }
     explanation = "Neighbouring words that go together more often than their topics explain."
-    return [View("phrase", explanation, cards, Sheet.of(columns))]
+    summary = [f"{topic:5d}  {', '.join(text for text, _ in own[:5])}" for topic, own in enumerate(phrases)]
+    return [View("phrase", explanation, cards, Sheet.of(columns), summary=["topic  phrases", *summary])]
 
 
 @views.register
@@ -62,7 +63,16 @@ def _languages(fitted: FittedPolylingualLDA, lexicon: Lexicon, names: Sequence[s
         "words": [" ".join(word for word, _ in own[topic]) for topic in topics for own in words],
     }
     explanation = "Each topic's words in each language, with its share of that language's tokens."
-    return [View("language", explanation, cards, Sheet.of(columns))]
+    tokens = np.asarray(fitted.language_sizes).sum(1)
+    # English is the one language that this program's reader is known to have.
+    shown = np.lexsort((-tokens, [name.lower() not in ("en", "eng", "english") for name in languages]))[:3]
+    summary = [
+        f"{topic:5d}  "
+        + "  ".join(f"[{languages[i]}] {' '.join(w for w, _ in words[i][topic][:4])}" for i in shown)
+        for topic in topics
+    ]
+    header = f"topic  words in {len(shown)} of {len(languages)} languages"
+    return [View("language", explanation, cards, Sheet.of(columns), summary=[header, *summary])]
 
 
 @views.register
@@ -92,4 +102,13 @@ def _tree(fitted: FittedTopicTree, lexicon: Lexicon, names: Sequence[str]) -> li
         "words": [" ".join(word for word, _ in own) for own in words],
     }
     explanation = "The tree of topics, from general to specific, with their shares of the tokens."
-    return [View("level", explanation, [card(0)], Sheet.of(columns), predictions=placement)]
+    return [
+        View(
+            "level",
+            explanation,
+            [card(0)],
+            Sheet.of(columns),
+            predictions=placement,
+            summary=fitted.outline(6).splitlines(),
+        )
+    ]

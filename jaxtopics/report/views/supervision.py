@@ -35,15 +35,13 @@ def _effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequence[str]
         f"prediction averages these by its proportions, and erred by about {float(fitted.noise):,.3g} in training."
     )
     sheet = Sheet.of({"topic": np.arange(len(names)), "name": list(names), "effect": effects})
-    return [
-        View(
-            "effect",
-            explanation,
-            cards,
-            sheet,
-            predictions=lambda shares: {"prediction": fitted.predict_from(shares)},
-        )
-    ]
+    labels = lexicon.labels(names)
+    summary = ["    effect  topic", *(f"{effects[k]:10,.4g}  {labels[k]}" for k in np.argsort(-effects))]
+
+    def predictions(proportions: Float[np.ndarray, "D K"]) -> dict[str, Any]:
+        return {"prediction": fitted.predict_from(proportions)}
+
+    return [View("effect", explanation, cards, sheet, predictions=predictions, summary=summary)]
 
 
 def _class_effects(fitted: FittedSupervisedLDA, lexicon: Lexicon, names: Sequence[str]) -> View:
@@ -76,7 +74,7 @@ def _seeds(fitted: FittedSeededLDA, lexicon: Lexicon, names: Sequence[str]) -> l
         detail = f"Seeded with {seeds}." + f" Not in the vocabulary: {absent}." * bool(absent)
         if name in fitted.drifted:
             detail += " It drifted from its seeds, whose theme is too rare: try more topics or more seeds."
-        cards.append(Card(name, detail, [("words", found[topic])], topic=topic))
+        cards.append(Card("Topic", detail, [("words", found[topic])], topic=topic))
         columns["seeds"].append(seeds)
         columns["absent"].append(absent)
     sheet = Sheet.of({"topic": np.arange(len(cards)), "name": list(names[: len(cards)]), **columns})
