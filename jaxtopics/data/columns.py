@@ -22,6 +22,8 @@ TEXT_NAMES = frozenset(_TEXT_NAMES.split())
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"])
 _FIGURES = re.compile(r"[\d\s.,:/+TZ-]*\d[\d\s.,:/+TZ-]*")
 _THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
+_THOUSANDS_BY_POINTS = re.compile(r"[+-]?\d{1,3}(?:\.\d{3})+(,\d+)?")
+_THOUSANDS_BY_SPACES = re.compile(r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?")
 _NOT_PROSE = re.compile(r"https?://\S+|[\W\d_]+")
 
 
@@ -112,6 +114,9 @@ def parse_numbers(cells: Sequence[str], column: str = "the column") -> Float[np.
     """NaN where a cell is empty or "NA". A decimal comma is read where it cannot be a thousands separator."""
     cells = [unicodedata.normalize("NFKC", cell).strip().replace("−", "-") for cell in cells]
     cells = [cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else cell for cell in cells]
+    cells = [re.sub("[ '’]", "", cell) if _THOUSANDS_BY_SPACES.fullmatch(cell) else cell for cell in cells]
+    if any((match := _THOUSANDS_BY_POINTS.fullmatch(cell)) and match[1] for cell in cells):  # as in 1.250,25
+        cells = [cell.replace(".", "") if _THOUSANDS_BY_POINTS.fullmatch(cell) else cell for cell in cells]
     with_comma = [cell for cell in cells if "," in cell]
     if with_comma and not any("." in cell for cell in cells):
         if all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma):

@@ -58,6 +58,8 @@ def test_what_is_no_date_is_named(cell):
 def test_numbers():
     np.testing.assert_array_equal(parse_numbers(["1,001.5", " −2 ", "", "NA"]), [1001.5, -2, np.nan, np.nan])
     np.testing.assert_array_equal(parse_numbers(["1,5", "1,234"]), [1.5, 1.234])
+    np.testing.assert_array_equal(parse_numbers(["1.250,25", "3.000", "7,5"]), [1250.25, 3000, 7.5])
+    np.testing.assert_array_equal(parse_numbers(["1\u202f250.25", "3'000", "1.250"]), [1250.25, 3000, 1.25])
     with pytest.raises(InputError, match="decimals or thousands"):
         parse_numbers(["1,234", "7"])
     with pytest.raises(InputError, match="document 2 has 'good'"):

@@ -93,6 +93,9 @@ def test_bad_covariates(covariates, message):
         "name;word\nEbola;ebola\n;west africa\nFlu;flu\nFlu;cough\n",
         "Ebola\tebola, west africa\nFlu\tflu\tcough\n",
         '{"Ebola": ["ebola", "west africa"], "Flu": "flu, cough"}',
+        '```json\n{"Ebola": ["ebola", "west africa"], "Flu": "flu, cough"}\n```',
+        'Words,Checked by,Topic\n"ebola\nwest africa",Ann,Ebola\n"flu, cough",Bo,Flu\n',
+        "sep=;\nMy seeds;;\n\nEbola;ebola;west africa\nFlu;flu;cough\n",
     ],
 )
 def test_files_of_seeds(text, tmp_path):
@@ -100,9 +103,27 @@ def test_files_of_seeds(text, tmp_path):
     assert as_seeds(tmp_path / "seeds.txt") == SEEDS == as_seeds(SEEDS)
 
 
+def test_seeds_in_a_workbook_and_in_bare_rows(tmp_path):
+    rows = {
+        "Topic": ["Ebola", None, "Flu"],
+        "Words": ["ebola", "west africa", "flu, cough"],
+        "Note": [1, 2, 3],
+    }
+    pd.DataFrame(rows).to_excel(tmp_path / "seeds.xlsx", index=False)
+    assert as_seeds(tmp_path / "seeds.xlsx") == SEEDS
+    (tmp_path / "seeds.txt").write_text("flu\nebola, virus\n")
+    assert as_seeds(tmp_path / "seeds.txt") == (("flu", ("flu",)), ("ebola", ("ebola", "virus")))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "no seed words|empty"), ("A: a\nb, c\n", "has no name"), ("A:\n", "has no words"), ("{A}", "JSON")],
+    [
+        ("", "no seed words|empty"),
+        ("topic,words\n", "no seed words"),
+        ("A: a\nb, c\n", "has no name"),
+        ("A:\n", "has no words"),
+        ("{A}", "JSON"),
+    ],
 )
 def test_bad_files_of_seeds(text, message, tmp_path):
     (tmp_path / "seeds.txt").write_text(text)

@@ -1,0 +1,111 @@
+"""A file of topics' names and seed words: named lines, a table or workbook, bare rows, or a JSON object."""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import dropwhile
+from typing import Any
+
+from jaxtopics.data.columns import cell_text, plain
+from jaxtopics.data.readers.binary import read_workbook
+from jaxtopics.data.readers.formats import find_format
+from jaxtopics.data.readers.source import Source
+from jaxtopics.data.readers.table import Hints
+from jaxtopics.types import InputError
+
+Pairs = list[tuple[str, list[str]]]
+
+_SEPARATORS = re.compile(r"[,;\t|，、；\n]")
+_NAMED = re.compile(r"([^\t]*?)[:：=](.*)")
+_NOTE = re.compile(r"\s*(#|//|```|sep=.\s*$)")
+_NAME_COLUMN = re.compile(r"(topic|name|label|theme|topicname)s?")
+_WORDS_COLUMN = re.compile(r"(seed|word|seedword|keyword|term)s?\d*")
+
+
+def read_seeds(path: str | os.PathLike[str]) -> Any:
+    source, hints = Source(path), Hints(header_row=0)
+    if find_format(source, hints) == "xlsx":
+        rows = [list(map(cell_text, row)) for row in read_workbook(source, hints).rows]
+        return _some(_from_rows(rows), path)
+    with source.text() as file:
+        lines = [line for line in file.read().splitlines() if not _NOTE.match(line)]
+    if (text := "\n".join(lines).strip()).startswith("{"):
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON: {error}") from None
+    headers = (line for line in lines if _columns(split_cells(line)) and not _NAMED.fullmatch(line))
+    if header := next(headers, None):
+        delimiter, ended = _SEPARATORS.findall(header)[0], (f"{line}\n" for line in lines)
+        return _some(_from_rows(list(csv.reader(ended, delimiter=delimiter, skipinitialspace=True))), path)
+    lines = [line for line in lines if any(split_cells(line))]
+    if 2 * sum(1 for line in lines if _NAMED.fullmatch(line)) >= len(lines):
+        return _some(_from_named_lines(lines, path), path)
+    return _some(_from_rows(list(map(split_cells, lines))), path)
+
+
+def split_cells(text: str) -> list[str]:
+    return [cell.strip(' "') for cell in _SEPARATORS.split(text)]
+
+
+def _some(pairs: Pairs, path: Any) -> Pairs:
+    if not pairs:
+        raise InputError(f"{path} holds no seed words. Write a line for each topic: Ebola: ebola, outbreak")
+    return pairs
+
+
+def _columns(header: Sequence[str]) -> tuple[int, set[int]] | None:
+    """If this is a header: the column of the names, and those that hold no seed words."""
+    cells = list(map(plain, header))
+    name = next((place for place, cell in enumerate(cells) if _NAME_COLUMN.fullmatch(cell)), None)
+    if name is None or not any(map(_WORDS_COLUMN.fullmatch, cells)):
+        return None
+    return name, {place for place, cell in enumerate(cells) if cell and not _WORDS_COLUMN.fullmatch(cell)}
+
+
+def _from_rows(rows: list[list[str]]) -> Pairs:
+    for place, row in enumerate(rows):
+        if columns := _columns(row):
+            return _from_table(rows[place + 1 :], *columns)
+    filled = list(filter(None, map(_words, rows)))
+    # Single cells above longer rows are a title, if they have a capital.
+    titled = any(len(row) > 1 for row in filled)
+    filled = list(dropwhile(lambda row: titled and len(row) == 1 and _has_capital(row[0]), filled))
+    # A name that has a capital, where its first word has none, is not meant as a word.
+    return [
+        (name, words if words and _has_capital(name) and not _has_capital(words[0]) else [name, *words])
+        for name, *words in filled
+    ]
+
+
+def _from_table(rows: Iterable[list[str]], name_column: int, others: set[int]) -> Pairs:
+    """An empty name continues the topic above."""
+    pairs, name = [], ""
+    for row in rows:
+        if _words(row):
+            name = "".join(row[name_column : name_column + 1]).strip() or name
+            pairs.append((name, _words(cell for place, cell in enumerate(row) if place not in others)))
+    return pairs
+
+
+def _from_named_lines(lines: Sequence[str], path: Any) -> Pairs:
+    """A first line with one cell and no colon is a title."""
+    pairs = []
+    for place, line in enumerate(lines):
+        if match := _NAMED.fullmatch(line):
+            pairs.append((match[1].strip(' "'), _words([match[2].strip(" []")])))
+        elif place or len(split_cells(line)) > 1:
+            raise InputError(f"In {path}, the line {line!r:.60} has no name. Write it as: name: word, word")
+    return pairs
+
+
+def _words(cells: Iterable[str]) -> list[str]:
+    return [word for cell in cells for word in split_cells(cell) if word]
+
+
+def _has_capital(text: str) -> bool:
+    return text != text.lower()
