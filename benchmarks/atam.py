@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness.extension_tasks import REVIEW_COLUMNS
 from sklearn.metrics import adjusted_mutual_info_score
 
 import jaxtopics as jt
 from jaxtopics.data.documents import Documents, read_documents
 
 RESULTS = Path(__file__).parent / "results" / "atam.json"
-REVIEW_COLUMNS = "benefitsReview", "sideEffectsReview", "commentsReview"
 MIN_REVIEWS, NUM_TOPICS, SEEDS = 20, 10, range(3)
 
 

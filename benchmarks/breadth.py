@@ -26,12 +26,20 @@ from harness.records import Results, Row, command_line, grouped, line, table
 
 import jaxtopics as jt
 from jaxtopics import evaluation, functional, kernels
-from jaxtopics.cli.models import MODELS
+from jaxtopics.cli import build_parser
+from jaxtopics.cli.models import MODELS, known_columns, model_builder
 
 KEYS = ("operation", "size")
 SIZES = {"small": (200, 500, 5, 20), "large": (5000, 5000, 20, 100)}  # documents, words, topics, length
 PASSES = 10
 REPEAT_BELOW = 5.0  # seconds; a slower first call is not repeated
+NEEDS = {
+    "supervised": "--response number",
+    "labeled": "--labels label",
+    "seeded": "--seed-words {seeds}",
+    "dmr": "--covariates label,number",
+    "polylingual": "--languages language --links link",
+}
 
 
 class Inputs:
@@ -42,9 +50,14 @@ class Inputs:
         self.folder, self.key = folder, jax.random.key(0)
         self.counts, self.topics, *_ = corpora.planted(*SIZES[size])
         self.texts = corpora.texts(self.counts)
-        self.file = folder / "texts.csv"
-        self.file.write_text("id,text\n" + "".join(f"{row},{text}\n" for row, text in enumerate(self.texts)))
-        self.fitted = cache(self.fit)
+        self.file, self.seeds = folder / "texts.csv", folder / "seeds.txt"
+        labels = (self.counts @ self.topics.T).argmax(1)
+        rows = (
+            f"{i},c{labels[i]},{labels[i]},l{i % 2},{i // 2},{text}\n" for i, text in enumerate(self.texts)
+        )
+        self.file.write_text("id,label,number,language,link,text\n" + "".join(rows))
+        self.seeds.write_text("".join(f"t{k}: {corpora.spell(self.topics[k].argmax())}\n" for k in range(2)))
+        self.fitted = cache(lambda name: self.prepare(name)())
 
     @cached_property
     def corpus(self) -> jt.Corpus:
@@ -72,8 +85,18 @@ class Inputs:
 
         return LatentDirichletAllocation(self.k, max_iter=PASSES, random_state=0)
 
-    def fit(self, model: str, method: str | None = None) -> jt.Fitted:
-        return jt.fit(build(model, self.k), self.corpus, method=method, max_steps=PASSES, progress=False)
+    def typed(self, name: str) -> list[str]:
+        """The command that fits a model."""
+        own = [part.format(seeds=self.seeds) for part in NEEDS.get(name, "").split()]
+        return ["fit", str(self.file), "--model", name, *own, *["--topics", str(self.k)] * MODELS[name].sized]
+
+    def prepare(self, name: str) -> Callable[..., jt.Fitted]:
+        arguments = build_parser().parse_args(self.typed(name))
+        model, known = (
+            model_builder(arguments)(self.k),
+            known_columns(arguments, jt.read_documents(self.file)),
+        )
+        return partial(jt.fit, model, self.corpus, max_steps=PASSES, progress=False, **known)
 
     def saved(self, model: str) -> Path:
         path = self.folder / f"{model}.model"
@@ -83,11 +106,6 @@ class Inputs:
 
 Work = Callable[[], Any]
 Entry = Callable[[Inputs], Work]  # gets everything ready, and returns what is timed
-
-
-def build(model: str, num_topics: int) -> Any:
-    kind = MODELS[model]
-    return kind.model(num_topics) if kind.sized else kind.model()
 
 
 def kernel(function: Callable[..., Any], *arguments: Any) -> Work:
@@ -105,17 +123,18 @@ def run_steps(x: Inputs) -> Work:
 
 def model_entries(name: str) -> Iterator[tuple[str, Entry]]:
     """What every model offers."""
-    for method in build(name, 2).methods():
-        yield f"fit/{name}/{method}", lambda x, method=method: partial(x.fit, name, method)
+    kind = MODELS[name]
+    for method in ["crossfit"] if kind.needs else kind.model(*[2] * kind.sized).methods():
+        yield f"fit/{name}/{method}", lambda x, method=method: partial(x.prepare(name), method=method)
     yield f"fitted/{name}/transform", lambda x: partial(x.fitted(name).transform, x.corpus)
     yield f"fitted/{name}/perplexity", lambda x: partial(x.fitted(name).perplexity, x.corpus)
     yield f"fitted/{name}/sample", lambda x: partial(x.fitted(name).sample, x.documents, x.length)
     yield f"fitted/{name}/save", lambda x: partial(x.fitted(name).save, x.folder / "saved.model")
     yield f"fitted/{name}/load", lambda x: partial(jt.load, x.saved(name))
-    yield f"command/{name}/fit", lambda x: command(
-        "fit", x.file, "--model", name, *["--topics", x.k] * MODELS[name].sized,
-        "--max-steps", PASSES, "--out", x.folder / name,
-    )  # fmt: skip
+    yield (
+        f"command/{name}/fit",
+        lambda x: command(*x.typed(name), "--max-steps", PASSES, "-o", x.folder / name),
+    )
 
 
 # The slow posterior calls take a fiftieth of the documents.
@@ -138,7 +157,7 @@ ENTRIES: dict[str, Entry] = {
     "kernel/update_eta": lambda x: kernel(kernels.update_eta, x.topics * 1000, 0.03),
     "kernel/dirichlet": lambda x: kernel(jt.random.dirichlet, x.key, x.alphas),
     "kernel/run_steps": run_steps,
-    **{name: entry for model in MODELS if not MODELS[model].needs for name, entry in model_entries(model)},
+    **{name: entry for model in MODELS for name, entry in model_entries(model)},
     "fit/select": lambda x: partial(jt.select, jt.LDA, x.corpus, [x.k, 2 * x.k], 1, max_steps=PASSES),
     "fitted/lda/top_words": lambda x: x.fitted("lda").top_words,
     "fitted/lda/token_topics": lambda x: partial(x.fitted("lda").token_topics, x.corpus),

@@ -63,9 +63,14 @@ def split(counts: sparse.csr_array, num_test: int | None = None) -> Split:
     return Split(train, *halves)
 
 
+def spell(column: int) -> str:
+    """In letters, which every tokeniser keeps."""
+    return f"wq{column}".translate(_LETTERS)
+
+
 def token_lists(counts: sparse.csr_array) -> list[list[str]]:
-    """The documents that have words. Each column is spelled in letters, which every tokeniser keeps."""
-    names = np.array([f"wq{column}".translate(_LETTERS) for column in range(counts.shape[1])], object)
+    """The documents that have words."""
+    names = np.array(list(map(spell, range(counts.shape[1]))), object)
     documents = np.split(names[np.repeat(counts.indices, counts.data)], np.cumsum(counts.sum(1))[:-1])
     return [document.tolist() for document in documents if len(document)]
 

@@ -87,6 +87,11 @@ class Results:
         self.path.with_suffix(".md").write_text(text + "\n", encoding="utf-8")
         print(f"\n{text}")
 
+    def publish_by(self, *keys: str) -> None:
+        """A table for each machine and each value of the keys."""
+        groups = grouped(self.rows, *(keys := (*keys, "machine")))
+        self.publish(*(f"## {', '.join(values)}\n\n{table(rows, keys)}" for values, rows in groups.items()))
+
     def _keep(self, rows: Iterable[Row]) -> None:
         self._rows |= {tuple(row.get(key) for key in self.keys): row for row in rows}
 
