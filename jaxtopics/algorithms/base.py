@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import jax
@@ -45,15 +46,20 @@ class Job(NamedTuple):
         return [(self.shared, shard, local) for shard, local in zip(self.fold, states, strict=True)]
 
 
+@cache
+def compiled(function: Callable[..., T]) -> Callable[..., T]:
+    return jax.jit(function)
+
+
 class Runner:
     """Runs the pure parts of a step. This one calls them in place, so that a step is one traceable function.
 
-    The driver's runners compile each part and spread the shards over threads or devices. Functions
-    handed to a runner are defined once and close over nothing, so that their compilations are reused.
+    The driver's runners spread the shards over threads or devices. Functions handed to a runner are defined
+    once and close over nothing, so that each is traced and compiled once, however many folds call it.
     """
 
     def call(self, function: Callable[..., T], *arguments: Tree) -> T:
-        return function(*arguments)
+        return compiled(function)(*arguments)
 
     def map(self, function: ShardFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
         """For each job, the sum of its shards' statistics, and their new states.

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics import evaluation
+from jaxtopics.algorithms.base import compiled
 from jaxtopics.api import archive
 from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.documents import iter_documents
@@ -21,7 +22,6 @@ from jaxtopics.data.sequences import Sequences
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
-from jaxtopics.fitting.backend import compiled
 from jaxtopics.fitting.driver import History
 from jaxtopics.models.base import Model, check_count
 from jaxtopics.types import InputError, Tree

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from jaxtopics.data.sequences import Sequences, kept_before
+from jaxtopics.data.sequences import Sequences, distinct, kept_before
 from jaxtopics.types import float_type
 
 NONE = -1
@@ -29,7 +29,7 @@ def find_pairs(sequences: Sequences, num_words: int, min_documents: int) -> Pair
     places = np.flatnonzero(sequences.adjacent)
     keys, found = np.unique(_keys(sequences, places, num_words), return_inverse=True)
     documents = sequences.offsets.searchsorted(places, "right")
-    spread = np.bincount(np.unique(documents * len(keys) + found) % max(len(keys), 1), minlength=len(keys))
+    spread = np.bincount(distinct(documents * len(keys) + found) % max(len(keys), 1), minlength=len(keys))
     words = np.stack(np.divmod(keys[spread >= min_documents], num_words)).astype(np.int32)
     pairs = pair_of_tokens(sequences, words, num_words)
     counts = np.bincount(pairs[pairs != NONE], minlength=words.shape[1])

@@ -52,3 +52,9 @@ def kept_before(kept: Bool[np.ndarray, " T"]) -> Int[np.ndarray, " T+1"]:
     totals = np.zeros(len(kept) + 1, np.int64)
     kept.cumsum(out=totals[1:])
     return totals
+
+
+def distinct(keys: Int[np.ndarray, " N"]) -> Int[np.ndarray, " distinct"]:
+    """Sorted. `np.unique` alone hashes them first, which takes many times as long when most differ."""
+    keys = np.sort(keys)
+    return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]

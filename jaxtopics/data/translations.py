@@ -12,7 +12,7 @@ from scipy import sparse
 
 from jaxtopics.data.columns import cell_text, listed
 from jaxtopics.data.metadata import category_key, find_categories, number_categories, one_each
-from jaxtopics.data.sequences import kept_before
+from jaxtopics.data.sequences import distinct, kept_before
 from jaxtopics.types import InputError
 
 
@@ -50,7 +50,7 @@ def number_links(links: Any, languages: Int[np.ndarray, " D"], names: Sequence[s
 
 def find_terms(counts: sparse.csr_array, languages: Int[np.ndarray, " D"]) -> Int[np.ndarray, "2 C"]:
     """The language and the word of each term: a word that a language uses. They are in that order."""
-    return np.stack(np.divmod(np.unique(_keys(counts, languages)), counts.shape[1])).astype(np.int32)
+    return np.stack(np.divmod(distinct(_keys(counts, languages)), counts.shape[1])).astype(np.int32)
 
 
 def count_terms(

@@ -94,13 +94,8 @@ def accelerator_layout(width: int, memory: int) -> Layout:
     return Layout(launch_slots=max(min(slots, MAX_LAUNCH_SLOTS), 1))
 
 
-@cache
-def compiled(function: Callable[..., T]) -> Callable[..., T]:
-    return jax.jit(function)
-
-
 class Backend(Runner):
-    """Compiles each part of a step. On a CPU each shard runs on a thread; an accelerator queues them."""
+    """On a CPU each shard runs on a thread; an accelerator queues them."""
 
     num_hosts = 1
     shape = 1, 1  # how many devices share the documents, and the topics
@@ -147,9 +142,6 @@ class Backend(Runner):
 
     def close(self) -> None:
         """Ends any work done ahead."""
-
-    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
-        return compiled(function)(*arguments)
 
     def map(self, function: ShardFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
         results = iter(self.spread(function, [each for job in jobs for each in job.arguments()]))
