@@ -9,6 +9,7 @@ python benchmarks/extension_findings.py phrases NEWS
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 import jax
 import numpy as np
@@ -17,15 +18,26 @@ from harness.records import Results, Row, command_line
 
 import jaxtopics as jt
 
+PLANTED = {  # documents, words, tokens in a document, α, η
+    "plain": (2000, 2000, 100, 0.1, 0.03),
+    "small": (1000, 2000, 100, 0.1, 0.05),
+    "vague": (3000, 1000, 150, 0.3, 0.1),
+    "uneven": (2000, 2000, 100, 0.1, 0.03),
+    "short": (10_000, 2000, 12, 0.1, 0.03),
+}
+
 
 def planted(_: None) -> Iterator[Row]:
-    """The HDP's number of topics on corpora of 2,000 documents of 100 tokens, over 2,000 words."""
-    for size in 10, 50:
-        for seed in range(3):
+    """The HDP's number of topics. Uneven topics have their shares of α from a flat Dirichlet."""
+    for case, (documents, words, length, alpha, eta) in PLANTED.items():
+        for size, seed in product((10, 50), range(3)):
+            weights = size * np.random.default_rng(seed).dirichlet(np.ones(size)) if case == "uneven" else 1
             counts = jt.random.sample_lda(
-                jax.random.key(seed), num_documents=2000, num_words=2000, num_topics=size, length=100
-            ).counts
-            yield {"topics": size, "seed": seed, "found": jt.fit(jt.HDP(), counts, seed=seed).num_topics}
+                jax.random.key(seed), num_documents=documents, num_words=words, num_topics=size,
+                length=length, alpha=alpha * weights, eta=eta,
+            ).counts  # fmt: skip
+            found = jt.fit(jt.HDP(), counts, seed=seed).num_topics
+            yield {"case": case, "topics": size, "seed": seed, "found": found}
 
 
 def ratings(path: str) -> Iterator[Row]:
@@ -75,7 +87,7 @@ def main() -> None:
     parser.add_argument("finding", choices=findings)
     parser.add_argument("corpus", nargs="?")
     arguments = parser.parse_args()
-    results = Results(arguments.results, ("finding", "topics", "seed"))
+    results = Results(arguments.results, ("finding", "case", "topics", "seed"))
     results.add({"finding": arguments.finding} | row for row in findings[arguments.finding](arguments.corpus))
     results.publish_by("finding")
 

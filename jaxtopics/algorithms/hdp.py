@@ -22,7 +22,7 @@ from jaxtopics.kernels.rows import TINY, first_rows, sum_first
 from jaxtopics.types import Key, Scalar, pytree, static
 
 CROWDED = 0.8  # of the truncation; topics need spare ones to form among
-CONTEST_STEPS = 12
+CONTEST_STEPS = 16
 REST, PROPOSE, WEIGH = range(3)
 
 
@@ -76,13 +76,13 @@ class JoiningEM(CrossFittedEM):
         return state if phase == SETTLE + 1 else super().advance(max(phase - 1, SETTLE), state, data, run=run)
 
     def likelihoods(self, common: Common, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
-        """In the contest, topics below half the mean size have a handicap.
+        """In the contest, topics below half the typical size have a handicap, of a half at most.
 
         Some live on rare words that met by chance, and belong to no one partner. They collapse under it, while a
         topic with words of its own holds on.
         """
         sizes = jnp.maximum(sum_first(common.total), TINY)
-        handicap = jnp.minimum(2 * sizes * (common.alpha > 0).astype(sizes.dtype).sum() / sizes.sum(), 1)
+        handicap = jnp.clip(2 * sizes / evidence.typical_size(sizes), 0.5, 1)
         contested = (common.phase == SETTLE) & (common.steps >= 2) & (common.steps < CONTEST_STEPS - 2)
         return super().likelihoods(common, own, data) * jnp.where(contested, handicap, 1)[None, :]
 
@@ -134,7 +134,7 @@ class JoiningEM(CrossFittedEM):
             return partners, evidence.destinations(partners, (before.alpha > 0) & (empty | (worth > 0)))
 
         def propose() -> tuple[Array, Array]:
-            return evidence.nearest_larger(overlap(before.total), by_document), index
+            return evidence.choose_partners(overlap(before.total), by_document), index
 
         partners, targets = jax.lax.switch(_turn(before), [lambda: (partners, index), propose, weigh])
         matrix = (targets[:, None] == index[None, :]).astype(gains.dtype)

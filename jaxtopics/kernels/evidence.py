@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxtopics.kernels.merge import likeness
-from jaxtopics.kernels.rows import EXACT, TINY, sum_first
+from jaxtopics.kernels.rows import EXACT, TINY, normalize, sum_first
 from jaxtopics.kernels.special import gammaln
 from jaxtopics.types import Scalar
+
+SMALL, LEAST_CORRELATION = 0.35, 0.1  # both were chosen on planted corpora
 
 
 def log_rising(counts: Float[Array, "..."], prior: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -55,14 +57,36 @@ def process_gains(
     return jnp.log(1 / (2 * jnp.pi * (1 / tables + 1 / tables[partners]))) / 2 - jnp.log(gamma)
 
 
-def nearest_larger(by_word: Float[Array, "K K"], by_document: Float[Array, "K K"]) -> Int[Array, " K"]:
+def typical_size(sizes: Float[Array, " K"]) -> Scalar:
+    """Half of the tokens are in topics no larger than this. Many tiny topics, or one huge one, hardly move it."""
+    below = jnp.where(sizes[None, :] <= sizes[:, None], sizes[None, :], 0).sum(1)
+    return jnp.where(below >= sizes.sum() / 2, sizes, jnp.inf).min()
+
+
+def choose_partners(by_word: Float[Array, "K K"], by_document: Float[Array, "K K"]) -> Int[Array, " K"]:
     """For each topic, the larger one that is most like it in words and documents, or else itself.
 
-    The arguments are `merge.overlap`s.
+    The arguments are `merge.overlap`s. Every topic is like a mixture of several, which would take in all those that
+    have not yet formed. So all but the small ones go by what sets them apart from the mean topic.
     """
     sizes, itself = jnp.diagonal(by_word), jnp.eye(len(by_word), dtype=by_word.dtype)
-    scores = jnp.where(sizes[None, :] > sizes[:, None], likeness(by_word) + likeness(by_document), itself - 2)
-    return scores.argmax(1).astype(jnp.int32)
+    both = likeness(by_word), likeness(by_document)
+    correlation = sum(_about_the_mean(each, normalize(sizes)) for each in both) / 2
+    small = sizes < SMALL * typical_size(sizes)
+    scores = jnp.where(small[:, None], both[0] + both[1], correlation - LEAST_CORRELATION)
+    return (
+        jnp.where((sizes[None, :] > sizes[:, None]) & (scores >= 0), scores, itself - 2)
+        .argmax(1)
+        .astype(jnp.int32)
+    )
+
+
+def _about_the_mean(cosines: Float[Array, "K K"], weights: Float[Array, " K"]) -> Float[Array, "K K"]:
+    """The cosines of unit vectors once their weighted mean is taken from each."""
+    with_mean = (cosines * weights[None, :]).sum(1)
+    products = cosines - with_mean[:, None] - with_mean[None, :] + (with_mean * weights).sum()
+    norms = jnp.sqrt(jnp.maximum(jnp.diagonal(products), 1e-6))
+    return products / (norms[:, None] * norms[None, :])
 
 
 def destinations(partners: Int[Array, " K"], joins: Bool[Array, " K"]) -> Int[Array, " K"]:

@@ -3,6 +3,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from jaxtopics.kernels import evidence
+from jaxtopics.kernels.merge import likeness, overlap
 
 PARTNERS = np.array([1, 2, 0])
 
@@ -46,3 +47,12 @@ def test_the_gains_are_those_of_drawing_the_tokens_from_urns():
 def test_a_topic_follows_its_partner_to_the_end_of_the_chain():
     partners, joins = np.array([0, 0, 1, 2, 3, 4]), np.array([0, 0, 1, 1, 1, 0], bool)
     assert jax.jit(evidence.destinations)(partners, joins).tolist() == [0, 1, 1, 1, 1, 5]
+
+
+def test_a_mixture_takes_in_small_topics_but_not_those_that_are_still_vague():
+    """Topics 2 to 21 lean to a theme each, and 22 to that of 2. Topic 0 mixes them all, and 1 is a remnant."""
+    vague = 0.6 * np.eye(20)[[*range(20), 0]] + 0.02
+    profiles = np.vstack([np.full(20, 0.05), np.tile([0.06, 0.04], 10), vague])
+    overlaps = overlap(profiles.T * np.array([150, 5, *[100] * 20, 90]))
+    assert (likeness(overlaps)[3:22, 0] > likeness(overlaps)[3:22, 2]).all()
+    assert evidence.choose_partners(overlaps, overlaps).tolist() == [0, 0, *range(2, 22), 2]
