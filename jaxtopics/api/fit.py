@@ -18,7 +18,7 @@ from jaxtopics.fitting.checkpoint import Checkpoint, describe
 from jaxtopics.fitting.devices import choose_devices, local, num_hosts, require_same_on_all_hosts
 from jaxtopics.fitting.driver import Callback, Driver
 from jaxtopics.fitting.progress import progress_bar
-from jaxtopics.models.base import Model, check_count
+from jaxtopics.models.base import Model, check_count, check_known
 from jaxtopics.random.arguments import as_topics
 from jaxtopics.types import InputError, float_type
 
@@ -75,6 +75,7 @@ def fit(
     """
     if not isinstance(model, Model):
         raise InputError(f"The first argument is {model!r:.60}; expected a model, such as jaxtopics.LDA(20).")
+    check_known(model, known)
     check_count("seed", seed, least=0)
     for name, value in (("max_steps", max_steps), ("num_threads", num_threads)):
         if value is not None:

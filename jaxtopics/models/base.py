@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
 import jax
@@ -46,7 +47,15 @@ class Model:
             raise InputError(
                 f"{type(self).__name__} has no method {method!r}; choose from {', '.join(methods)}."
             )
-        return methods[method or next(iter(methods))](**options)
+        method = method or next(iter(methods))
+        try:
+            return methods[method](**options)
+        except TypeError as error:
+            if not options:
+                raise
+            raise InputError(
+                f"The options do not suit {type(self).__name__}'s {method!r} method: {error}"
+            ) from None
 
     def bind(self, corpus: Corpus) -> Model:
         """The model to train on this corpus, after checking it against the corpus's sizes.
@@ -97,6 +106,17 @@ def sample_given(
     words, offsets = sample_words(key, topics, assignments), np.concatenate([[0], np.cumsum(lengths)])
     counts = count_tokens(words, lengths, topics.shape[1])
     return SampledCorpus(counts, np.asarray(topics), proportions, words, assignments, offsets)
+
+
+def check_known(model: Model, known: Iterable[str]) -> None:
+    """The keywords that `fit` does not know itself go to the model."""
+    _, *accepted = inspect.signature(model.bind).parameters
+    for name in known:
+        if name not in accepted:
+            raise InputError(
+                f"fit has no keyword {name!r} for {type(model).__name__}, which learns from "
+                f"{' or '.join(f'{each}=' for each in accepted) or 'the words alone'}."
+            )
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

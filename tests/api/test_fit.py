@@ -130,3 +130,16 @@ def test_import_starts_no_back_end_and_loads_no_reader_or_report():
         "print(sorted(slow & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("model", "keywords", "message"),
+    [
+        (jt.LDA(2), {"max_iter": 5}, "no keyword 'max_iter' for LDA, which learns from the words alone"),
+        (jt.SupervisedLDA(2), {"y": [1, 2]}, "learns from response= or labels="),
+        (jt.LDA(2), {"options": {"burn_in": 5}}, "'crossfit' method.*burn_in"),
+    ],
+)
+def test_a_keyword_that_does_not_apply_is_named(model, keywords, message):
+    with pytest.raises(jt.InputError, match=message):
+        jt.fit(model, np.eye(2), **keywords)

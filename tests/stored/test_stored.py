@@ -1,0 +1,40 @@
+"""Files that earlier releases wrote open whole."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxtopics as jt
+from jaxtopics import storage
+from tests.contract.case import VOCABULARY, tiny_corpus
+from tests.stored.write import TEXTS, UNFINISHED
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+FOLDERS = [Path(__file__).with_name(f"version_{number + 1}") for number in range(storage.VERSION)]
+MODELS = [path for folder in FOLDERS for path in sorted(folder.glob("*.npz"))]
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_model_keeps_its_parameters_and_predicts(path):
+    fitted = jt.load(path)
+    assert type(fitted.model).__name__ == path.stem and fitted.vocabulary == VOCABULARY
+    with np.load(path) as stored:
+        for name in stored.files:
+            if name.startswith("parameters."):
+                np.testing.assert_array_equal(getattr(fitted, name.removeprefix("parameters.")), stored[name])
+    assert fitted.perplexity(tiny_corpus()) < 1.1 * len(VOCABULARY)
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_corpus_and_its_tokeniser_and_checkpoint_go_on(folder, tmp_path):
+    corpus, finished, steps = jt.PreparedCorpus(folder / "corpus"), jt.load(folder / "finished"), []
+    assert (finished.encode(TEXTS).counts != corpus.load().counts).nnz == 0
+    checkpoint = shutil.copy(folder / "checkpoint", tmp_path)
+    resumed = jt.fit(
+        documents=corpus, checkpoint=checkpoint, callback=lambda at: steps.append(at.step), **UNFINISHED
+    )
+    assert steps[0] == 21
+    np.testing.assert_allclose(resumed.topics, finished.topics, atol=0.02)
