@@ -141,9 +141,8 @@ def dirichlet(alpha: ArrayLike, points: Float[ArrayLike, "N 3"] | None = None) -
     if points is not None and np.shape(points)[1:] != (3,):
         raise InputError(f"points has shape {np.shape(points)}; expected (N, 3).")
     first, second = np.triu_indices(90)
-    mesh = (
-        np.column_stack([first, second - first, 89 - second]) + 1 / 3
-    )  # off the edges, where it may be infinite
+    # Off the edges, where the density may be infinite.
+    mesh = np.column_stack([first, second - first, 89 - second]) + 1 / 3
     mesh /= mesh.sum(1, keepdims=True)
     figure, panels = _grid(len(priors), 3.6, 3.0)
     for axes, prior in zip(panels, np.broadcast_to(priors, (len(priors), 3)), strict=True):

@@ -189,9 +189,8 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
         options, passes = self._online_options(), self.max_iter or VARIATIONAL_PASSES
         if self.learning_method == "batch":  # as in scikit-learn, each pass infers the documents afresh
             options.update(step_size=1.0, num_batches=1)
-        options["wait"] = min(
-            WAIT, passes * self._batches(num_documents) // 2
-        )  # a short fit also learns priors
+        # A short fit also learns priors.
+        options["wait"] = min(WAIT, passes * self._batches(num_documents) // 2)
         return {"method": "online", "options": options, "max_steps": passes, "tolerance": 0}
 
     def _monitor(self, corpus: Corpus, max_steps: int | None) -> Callback:

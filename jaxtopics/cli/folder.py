@@ -165,9 +165,8 @@ class Folder:
     def write_report(self, report: Report) -> None:
         report.save(self.new(PAGE))
         sheets = report.sheets()
-        if (
-            as_prepared(self.arguments.file) is not None
-        ):  # the report has a sample, but every document gets its row
+        # The report has a sample of a prepared corpus, but every document gets its row.
+        if as_prepared(self.arguments.file) is not None:
             del sheets["documents"]
             for name in self._files(["documents"]):
                 save_sheets(self.new(name), document_sheets(report.fitted, self.arguments))

@@ -18,13 +18,8 @@ from jaxtopics.types import Key, Tree
 if TYPE_CHECKING:
     from jaxtopics.fitting.checkpoint import Checkpoint
 
-POSITION = (
-    "phase",
-    "phase_start",
-    "converged",
-    "objectives",
-    "seconds",
-)  # with the state, all that a fit has to keep
+# With the state, all that a fit has to keep.
+POSITION = "phase", "phase_start", "converged", "objectives", "seconds"
 CLIMBING = 0.02  # a step's share of its phase's whole change
 StopReason = Literal["converged", "max_steps", "callback", "interrupted"]
 

@@ -87,7 +87,7 @@ def _topics_of_slots(table: Array, tier: Tier, alpha: Float[Array, "B R K"], lik
         rows, counts = gather(table, block.words), block.counts
         inputs = rows, counts, alpha, block.documents, jnp.minimum(counts, 1)
         start, steps = leave_out.resume(rows, 0 * alpha, alpha), leave_out.FOLD_IN_STEPS
-        shares = jax.lax.fori_loop(0, steps, lambda _, last: leave_out.update(last, *inputs), start).shares
+        shares = leave_out.refine(start, *inputs, steps).shares
         return shares.argmax(-1).astype(jnp.int32) if likeliest else normalize(shares)
 
     return map_blocks(of, tier, alpha)

@@ -38,9 +38,8 @@ def _descend(table: Float[Array, "R K"], rows: Int32[Array, " N"], uniform: Arra
         weights = table if len(table) == len(rows) else table[rows]
         edges = _edges(weights)
         return _locate(weights, edges, uniform * edges[:, -1])
-    width = (
-        8 if size <= 64 else 16 if size <= 256 else 32 if size <= 512 else 64
-    )  # at most 16 groups to 1,024
+    # At most 16 groups, up to 1,024 weights.
+    width = 8 if size <= 64 else 16 if size <= 256 else 32 if size <= 512 else 64
     group, target = _descend(_group_sums(table, width), rows, uniform)
     # A short last group is read together with the end of the one before, which is then masked.
     first = jnp.minimum(group * width, size - width)

@@ -75,9 +75,8 @@ class Passages:
                     (self._topics_of(tokenizer(part), proportions) == topic).sum()
                     for part in passages[::step]
                 ]
-                best = (
-                    0 if hits[0] >= 0.7 * max(hits) else step * int(np.argmax(hits))
-                )  # an opening reads best
+                # An opening reads best.
+                best = 0 if hits[0] >= 0.7 * max(hits) else step * int(np.argmax(hits))
             text, spans = passages[best], tokenizer.spans(passages[best])
             before, after = best > 0, best < len(passages) - 1
         else:
