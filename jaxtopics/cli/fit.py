@@ -89,7 +89,7 @@ def fit_and_write(
         selection = training.select(arguments, None, arguments.seeds)
         num_topics, sheets["select"] = selection.best, Sheet.of_records(selection.table)
         tell(selection.rule)
-    for topic in names:
+    for topic in names if models.MODELS[arguments.model].sized else ():  # the others know K once fitted
         check_topic(topic, num_topics)
     fitted = _fit(arguments, training, num_topics, documents, out)
 

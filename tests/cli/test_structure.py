@@ -29,3 +29,9 @@ def test_polylingual_links_ids_that_hold_the_language(run, rows, tmp_path):
 
 def test_a_trees_shape_is_checked_before_the_file_is_read(run):
     assert "starting with 1" in run("fit", "absent.csv", "--model", "tree", "--shape", "5,20").err
+
+
+def test_a_tree_is_shown_as_one_and_any_of_its_topics_can_be_named(run, news, rows):
+    options = "--model tree --shape 1,2,20 --name 22=Last --max-steps 8 --held-out 0 --threads 1 --out out"
+    outcome = run("fit", news, *options.split())
+    assert rows("out/topics.csv")[22]["name"] == "Last" and "\n        22 (" in outcome.out
