@@ -1,3 +1,5 @@
+import signal
+
 import jax
 import pytest
 
@@ -9,3 +11,9 @@ def quick_compilation():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell's background job ignores SIGINT, and the tests that send it would then fail or never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
