@@ -1,11 +1,8 @@
 import gc
 import signal
-from pathlib import Path
 
 import jax
 import pytest
-
-MAPS = Path("/proc/self/maps")
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +21,12 @@ def ctrl_c_interrupts():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def room_to_compile():
-    """Each compiled kernel holds memory maps, and XLA crashes at Linux's usual limit of 65,530 in a process."""
-    if MAPS.exists() and MAPS.read_bytes().count(b"\n") > 20_000:
-        jax.clear_caches()
-        gc.collect()
+def own_programs():
+    """No module inherits another's compiled programs.
+
+    JAX's caches ignore `quick_compilation`, whose programs round differently, so results would follow the
+    modules' order. Each program also holds memory maps, and XLA crashes at Linux's usual limit of 65,530.
+    """
+    yield
+    jax.clear_caches()
+    gc.collect()
