@@ -7,7 +7,7 @@ import jaxtopics as jt
 
 LAYERS = [
     "types",
-    "data storage kernels random",
+    "data storage programs kernels random",
     "algorithms",
     "models",
     "fitting evaluation functional",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import jax
@@ -14,6 +13,7 @@ from jaxtyping import Array, Float
 from jaxtopics.data.blocks import Fold, Packed, Shard
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.packing import Layout, pack
+from jaxtopics.programs import compiled
 from jaxtopics.types import Key, Scalar, Tree
 
 T = TypeVar("T")
@@ -44,11 +44,6 @@ class Job(NamedTuple):
     def arguments(self) -> list[tuple[Tree, Shard, Tree]]:
         states = self.locals or [None] * len(self.fold)
         return [(self.shared, shard, local) for shard, local in zip(self.fold, states, strict=True)]
-
-
-@cache
-def compiled(function: Callable[..., T]) -> Callable[..., T]:
-    return jax.jit(function)
 
 
 class Runner:

@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics import evaluation
-from jaxtopics.algorithms.base import compiled
 from jaxtopics.api import archive
 from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.documents import iter_documents
@@ -24,6 +23,7 @@ from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
 from jaxtopics.fitting.driver import History
 from jaxtopics.models.base import Model, check_count
+from jaxtopics.programs import compiled
 from jaxtopics.types import InputError, Tree
 
 

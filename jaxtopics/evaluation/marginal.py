@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.columns import in_columns_of
+from jaxtopics.programs import compiled
 from jaxtopics.random import pick, uniform
 from jaxtopics.random.arguments import as_prior, as_topics, check_sizes
 from jaxtopics.types import InputError, Key
@@ -162,7 +163,7 @@ def _batches(documents: Iterable[_Blocks]) -> Iterator[tuple[int, _Blocks]]:
         yield count, _Blocks(*(np.resize(field, (_BLOCKS_AT_ONCE, *field.shape[1:])) for field in fields))
 
 
-@jax.jit
+@compiled
 def _filter(
     key: Key, by_word: Float[Array, "V K"], particles: Float[Array, "P K"], blocks: _Blocks, size: int
 ) -> tuple[Float[Array, "P K"], Float[Array, " B"]]:

@@ -15,6 +15,7 @@ from jaxtopics.algorithms.base import Job, ShardFunction
 from jaxtopics.data.blocks import Fold, Packed
 from jaxtopics.data.packing import Layout
 from jaxtopics.fitting.backend import Backend, accelerator_layout
+from jaxtopics.programs import compiled
 from jaxtopics.types import Tree
 
 T = TypeVar("T")
@@ -113,7 +114,7 @@ class MeshBackend(Backend):
         results = []
         for job in jobs:
             [arguments] = job.arguments()
-            statistics, local = mapped(function, self.placement)(*arguments)
+            statistics, local = compiled(mapped(function, self.placement))(*arguments)
             if self.on_cpu:  # its collectives can deadlock if many programs are queued
                 jax.block_until_ready((statistics, local))
             results.append((statistics, (local,)))
@@ -143,7 +144,7 @@ def mapped(function: ShardFunction, placement: Placement) -> Any:
         statistics, local = over_documents(shared, shard, local)
         return placement.constrain(statistics), local
 
-    return jax.jit(program)
+    return program
 
 
 def sum_over_hosts(tree: Tree, local: Backend) -> Tree:
@@ -179,12 +180,12 @@ def _alone(device: Any) -> Placement:
 
 @cache
 def _sum_first(sharding: NamedSharding) -> Any:
-    return jax.jit(lambda values: values.sum(0, dtype=values.dtype), out_shardings=sharding)
+    return compiled(lambda values: values.sum(0, dtype=values.dtype), out_shardings=sharding)
 
 
 @cache
 def _constrained(function: Callable[..., T], placement: Placement) -> Any:
-    return jax.jit(lambda *arguments: placement.constrain(function(*arguments)))
+    return compiled(lambda *arguments: placement.constrain(function(*arguments)))
 
 
 def _spread(sharding: Any, values: Any) -> jax.Array:

@@ -19,6 +19,7 @@ from jaxtopics.fitting.inference import batches, pieces
 from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.proportions import draw_proportions
 from jaxtopics.kernels.rows import gather, normalize
+from jaxtopics.programs import compiled
 
 NUM_CHAINS = 32
 DOCUMENTS_AT_ONCE = 16
@@ -81,7 +82,7 @@ def _sampler(num_sweeps: int) -> Callable[..., Array]:
     return sampler
 
 
-@partial(jax.jit, static_argnames="likeliest")
+@partial(compiled, static_argnums=3)
 def _topics_of_slots(table: Array, tier: Tier, alpha: Float[Array, "B R K"], likeliest: bool) -> Array:
     def of(block: Blocks, alpha: Array) -> Array:
         rows, counts = gather(table, block.words), block.counts

@@ -16,6 +16,7 @@ from jaxtopics.data.packing import Layout
 from jaxtopics.data.streams import Part, Stream, map_ahead
 from jaxtopics.fitting.backend import Backend, in_this_context, num_cores
 from jaxtopics.fitting.mesh import sum_over_hosts
+from jaxtopics.programs import compiled
 from jaxtopics.types import Tree
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ class Streaming(Backend):
             yield None
 
 
-@partial(jax.jit, donate_argnums=0)
+@partial(compiled, donate_argnums=0)
 def _add_into(total: Tree, new: Tree) -> Tree:
     return add([total, new])
 

@@ -24,6 +24,7 @@ from jaxtopics.kernels.markov import forward_backward
 from jaxtopics.kernels.maximize import m_step
 from jaxtopics.kernels.mode import log_prior
 from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
+from jaxtopics.programs import compiled
 from jaxtopics.random import SampledCorpus, document_lengths, pick, uniform
 from jaxtopics.types import Key, Scalar, pytree, static
 
@@ -155,7 +156,7 @@ def on_block(kernel: Callable[..., T], parameters: Chain, rows: Float[Array, "T 
     return kernel(parameters.initial, parameters.transitions, likelihood, starts(block), pieces=pieces)
 
 
-@jax.jit
+@compiled
 def _walk(key: Key, initial: Array, transitions: Array, first: Bool[Array, " T"]) -> Int[Array, " T"]:
     def step(state: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
         state = pick(jnp.where(token[0], initial, transitions[state]), token[1])
