@@ -21,14 +21,18 @@ def number_languages(
 ) -> tuple[Int[np.ndarray, " D"], tuple[str, ...]]:
     """Each document's language or UNLABELLED, and the names: the `known` ones, or else those found, sorted.
 
-    One name serves for all the documents. Names that differ only in letter case or spacing are one.
+    One name serves for all the documents. Names that differ only in letter case, spacing, or as pt-BR and
+    pt_BR do, are one.
     """
     cells = _cells(
         "languages", [languages] * num_documents if isinstance(languages, str) else languages, num_documents
     )
+    first = {_language_key(name): name for name in reversed([*(known or ()), *dict.fromkeys(cells)])}
+    spellings = {cell: first[_language_key(cell)] for cell in set(cells)}
+    cells = list(map(spellings.__getitem__, cells))
     found = tuple(map(str, find_categories("languages", cells)))
     names = tuple(known or found)
-    if unknown := [name for name in found if category_key(name) not in map(category_key, names)]:
+    if unknown := [name for name in found if name not in names]:
         raise InputError(f"The model has no language {listed(unknown)}. Its languages are {listed(names)}.")
     return number_categories("languages", cells, names), names
 
@@ -40,7 +44,8 @@ def number_links(links: Any, languages: Int[np.ndarray, " D"], names: Sequence[s
     """
     cells = _cells("links", links, len(languages))
     if len(set(cells) - {""}) == len(cells) - cells.count(""):
-        codes = [re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE) for name in names]
+        spelled = ["[-_]".join(map(re.escape, re.split("[-_]", name))) for name in names]
+        codes = [re.compile(rf"(?<![^\W_]){name}(?![^\W_])", re.IGNORECASE) for name in spelled]
         cells = [codes[own].sub("*", cell, 1) for cell, own in zip(cells, languages.tolist(), strict=True)]
     numbers: dict[str | int, int] = {}
     return np.array(
@@ -78,6 +83,10 @@ def pool_linked(counts: sparse.csr_array, links: Int[np.ndarray, " D"]) -> spars
 
 def _keys(counts: sparse.csr_array, languages: Int[np.ndarray, " D"]) -> Int[np.ndarray, " entries"]:
     return np.repeat(languages.astype(np.int64) * counts.shape[1], np.diff(counts.indptr)) + counts.indices
+
+
+def _language_key(name: str) -> str:
+    return category_key(name).replace("_", "-")
 
 
 def _cells(name: str, values: Any, num_documents: int) -> list[str]:

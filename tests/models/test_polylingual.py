@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 import jaxtopics as jt
 from jaxtopics.algorithms.polylingual import Polylingual
-from jaxtopics.data.translations import number_links
+from jaxtopics.data.translations import number_languages, number_links
 from jaxtopics.evaluation import match_topics
 from jaxtopics.report import Report
 
@@ -78,6 +78,13 @@ def test_select_keeps_each_documents_language_and_link():
         MODEL, SAMPLE.counts, [1, 3], 1, languages=SAMPLE.languages, links=SAMPLE.links, max_steps=20
     )
     assert found.best == 3 and found.fitted.languages == ("de", "en")
+
+
+def test_a_locale_is_one_language_however_it_is_typed():
+    numbers, names = number_languages(["pt-BR", "en", "PT_br", "EN", None], 5)
+    assert (numbers.tolist(), names) == ([1, 0, 1, 0, -1], ("en", "pt-BR"))
+    assert number_languages("pt_BR", 1, names)[0].tolist() == [1]
+    assert number_links(["pt-BR/1", "en/1", "pt_BR/2", "en/2"], numbers[:4], names).tolist() == [0, 0, 1, 1]
 
 
 def test_links_may_hold_the_language_or_be_missing():
