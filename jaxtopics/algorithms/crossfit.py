@@ -21,10 +21,10 @@ from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
 from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels import leave_out
-from jaxtopics.kernels.expected_priors import expected_tables, match_entropy
+from jaxtopics.kernels.expected_priors import certain_counts, expected_tables, match_entropy
 from jaxtopics.kernels.maximize import exposure, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
-from jaxtopics.kernels.rows import EXACT, TINY, first_rows, over_slots, pool, sum_first, sum_last
+from jaxtopics.kernels.rows import EXACT, TINY, first_rows, sum_first, sum_last
 from jaxtopics.random import uniform
 from jaxtopics.types import InputError, Key, Scalar, Tree, on_host, pytree, static
 
@@ -240,7 +240,7 @@ class CrossFittedEM(Algorithm):
         first = first_rows(documents).astype(counts.dtype)
 
         def count_tables() -> tuple[Array, Array]:
-            certain = pool(over_slots(jnp.square(shares * scale[..., None]), counts), documents)
+            certain = certain_counts(shares * scale[..., None], counts, documents)
             tables = expected_tables(by_document, certain, alpha)
             return sum_first(first[:, None] * tables), (first * exposure(lengths, total_alpha)).sum()
 

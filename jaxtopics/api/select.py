@@ -20,7 +20,7 @@ from jaxtopics.data.duplicates import group_copies
 from jaxtopics.data.known import known_in_rows
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.evaluation import stability
-from jaxtopics.models.base import Model, check_count
+from jaxtopics.models.base import Model, check_count, known_keywords
 from jaxtopics.types import InputError
 
 LADDER = (5, 10, 20, 40, 80, 160)
@@ -70,7 +70,8 @@ def select(
     corpus = as_corpus(documents, keep_order=largest.keep_order)
     check_topic_matrix(grid[-1] if grid else 1, corpus.num_words)
     training, test = _split(corpus, held_out_share)
-    train, options = ReusedCorpus.of(corpus[training]), known_in_rows(options, training, len(corpus))
+    known = {name: options[name] for name in known_keywords(largest) if name in options}
+    train, options = ReusedCorpus.of(corpus[training]), options | known_in_rows(known, training, len(corpus))
     test_corpus = without_new_words(corpus[test], train)
 
     trials: list[Trial] = []

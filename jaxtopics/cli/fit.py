@@ -24,6 +24,7 @@ from jaxtopics.cli.options import add_checkpoint, share, whole
 from jaxtopics.cli.terminal import counted, tell
 from jaxtopics.cli.training import Training, add_training
 from jaxtopics.data.documents import Documents
+from jaxtopics.data.known import known_in_rows
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
 from jaxtopics.report.findings import quality
@@ -76,13 +77,14 @@ def fit_and_write(
     if arguments.topics not in (None, 1) and not models.MODELS[arguments.model].sized:
         raise InputError(f"--topics does not apply to --model {arguments.model}.")
     num_topics = LADDER[-1] if arguments.topics == "auto" else arguments.topics or DEFAULT_TOPICS
-    build(num_topics).algorithm(arguments.method)  # refuses bad settings before a large file is read
+    largest = build(num_topics)
+    largest.algorithm(arguments.method)  # refuses bad settings before a large file is read
     out = Folder(arguments.out or folder.unused_path(stem), arguments)
     out.check(MODEL, *["select.csv"] * (arguments.topics == "auto"))
     out.check_report()
     documents = read(arguments)
     report_options = folder.report_options(arguments, documents)
-    training = Training.of(arguments, build, num_topics, documents)
+    training = Training.of(arguments, build, documents, largest.keep_order)
 
     sheets = {}
     if arguments.topics == "auto":
@@ -133,9 +135,8 @@ def _fit(
         if held_out is not None and held_out.num_tokens < 30:
             held_out = None
             tell("Note: the held-out documents are too short to give a perplexity.")
-        known = training.keywords(held)
-        known = {name: known[name] for name in models.MODELS[arguments.model].infers_with if name in known}
-        about |= quality(fits[0], held_out, fits[1:], **known)
+        known = {name: training.known[name] for name in models.MODELS[arguments.model].infers_with}
+        about |= quality(fits[0], held_out, fits[1:], **known_in_rows(known, held, len(training.corpus)))
     except KeyboardInterrupt as stop:
         fits += [stop.fitted] if isinstance(stop, Interrupted) else []
         if fits:

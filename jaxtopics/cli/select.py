@@ -48,7 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         out.check(_TABLE, _FIGURE)
     sizes = [size for sizes in arguments.topics or () for size in sizes]
-    training = Training.of(arguments, build, max(sizes or LADDER), reading.read(arguments))
+    largest = build(max(sizes or LADDER))
+    training = Training.of(arguments, build, reading.read(arguments), largest.keep_order)
     selection = training.select(arguments, sizes or None, arguments.seeds)
     if arguments.json:
         terminal.show_json({"best": selection.best, "rule": selection.rule, "table": selection.table})

@@ -51,11 +51,14 @@ class Training:
 
     @classmethod
     def of(
-        cls, arguments: argparse.Namespace, build: Callable[[int], Model], most: int, documents: Documents
+        cls,
+        arguments: argparse.Namespace,
+        build: Callable[[int], Model],
+        documents: Documents,
+        keep_order: bool,
     ) -> Training:
-        """`most` is the largest K that may be built."""
         known = models.known_columns(arguments, documents)
-        corpus = reading.count(documents, arguments, keep_order=build(most).keep_order)
+        corpus = reading.count(documents, arguments, keep_order=keep_order)
         tell(reading.describe(corpus))
         duplicates, drop = documents.duplicates(), arguments.drop_duplicates
         if duplicates.any():

@@ -15,16 +15,14 @@ from jaxtopics.data.metadata import one_each
 def known_in_rows(
     keywords: Mapping[str, Any], rows: Int[np.ndarray, " N"], num_documents: int
 ) -> dict[str, Any]:
-    """The keywords for these documents alone. Others, and one language that serves for all, pass through."""
+    """Their values for these documents alone. A string, such as one language for all, passes through."""
 
     def chosen(name: str, value: Any) -> Any:
         if value is None or isinstance(value, str):
             return value
         if name == "covariates":
             return {column: taken(cells) for column, cells in as_columns(value, num_documents).items()}
-        if name in ("labels", "response", "languages", "links"):
-            return taken(one_each(name, value, num_documents))
-        return value
+        return taken(one_each(name, value, num_documents))
 
     def taken(values: list[Any]) -> list[Any]:
         return list(map(values.__getitem__, rows))

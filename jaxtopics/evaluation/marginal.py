@@ -102,8 +102,8 @@ def marginal_log_likelihood(
         particles, gain = _filter(key, table, particles, blocks, size)
         gains.append(gain)
     num_blocks = -(-corpus.lengths[documents].astype(np.int64) // _BLOCK)
-    gain = np.concatenate(gains, dtype=np.float64)[: num_blocks.sum()]
-    result[documents] += np.add.reduceat(gain, np.cumsum(num_blocks) - num_blocks)
+    by_block = np.concatenate(gains, dtype=np.float64)[: num_blocks.sum()]
+    result[documents] += np.add.reduceat(by_block, np.cumsum(num_blocks) - num_blocks)
     return result
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.kernels import leave_out
-from jaxtopics.kernels.expected_priors import expected_tables
+from jaxtopics.kernels.expected_priors import certain_counts, expected_tables
 from jaxtopics.kernels.rows import EXACT, TINY, over_slots, over_topics, pool, sum_last
 from jaxtopics.kernels.special import gammaln
 from jaxtopics.kernels.variational import log_beta_ratio
@@ -115,7 +115,7 @@ def update_ailments(
     gains = over_slots(jnp.log(1 + ratios), counts * emphasis)
     by_topic, shares, scale = beliefs.topics
     chances = shares * (scale * beliefs.from_topics)[..., None]
-    certain = pool(over_slots(jnp.square(chances), counts), documents)
+    certain = certain_counts(chances, counts, documents)
     tables = expected_tables(by_topic, jnp.minimum(certain, by_topic), _alpha(mixing, beliefs.ailments))
     fit = pool(gains, documents) + dirichlet_multinomial_bound(mixing.alpha, tables, by_topic.sum(1))
     ailments = jax.nn.softmax(jnp.log(mixing.weights)[None, :] + fit)

@@ -7,10 +7,10 @@ a sample would leave at zero, and taking that mass at face value inflates the pr
 from __future__ import annotations
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR
-from jaxtopics.kernels.rows import TINY, sum_first
+from jaxtopics.kernels.rows import TINY, over_slots, pool, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
 
@@ -18,10 +18,17 @@ SHORT_DOCUMENT = 10  # tokens
 DOUBT = 3.2
 
 
+def certain_counts(
+    chances: Float[Array, "R S K"], counts: Float[Array, "R S"], documents: Int[Array, " R"] | None
+) -> Float[Array, "R K"]:
+    """Σ count · φ² over each row's document."""
+    return pool(over_slots(jnp.square(chances), counts), documents)
+
+
 def expected_tables(
     mean: Float[Array, "R K"], certain: Float[Array, "R K"], alpha: Float[Array, "R K"]
 ) -> Float[Array, "R K"]:
-    """An approximation to E[α (ψ(α + n) − ψ(α))], from mean = Σ count · φ and certain = Σ count · φ².
+    """An approximation to E[α (ψ(α + n) − ψ(α))], from mean = Σ count · φ and `certain_counts`.
 
     Counts that tokens are sure of take the exact formula. The rest is negative binomial when it comes from
     many doubtful tokens, and adds α log((α + mean) / (α + certain)). The weight between the two readings

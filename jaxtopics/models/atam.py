@@ -95,8 +95,8 @@ class ATAM(Model):
     def __post_init__(self) -> None:
         check_count("num_ailments", self.num_ailments)
         check_count("num_topics", self.num_topics)
-        check_numbers(self, learned=("eta", "foreground"))
-        for name in ("alpha", "gamma"):
+        check_numbers(self, learned=("eta",))
+        for name in ("alpha", "gamma", "foreground"):
             vars(self)[name] = as_prior(name, getattr(self, name), allow_zero=name == "gamma")
         vars(self).update(
             weight_prior=as_prior("weight_prior", self.weight_prior, required=True),

@@ -60,7 +60,8 @@ class Model:
     def bind(self, corpus: Corpus) -> Model:
         """The model to train on this corpus, after checking it against the corpus's sizes.
 
-        A model that learns from more than words, such as labels, takes them here as keywords of `fit`.
+        A model that learns from more than words, such as labels, takes them here as keywords of `fit`, each
+        with a value for every document.
         """
         return self
 
@@ -108,9 +109,14 @@ def sample_given(
     return SampledCorpus(counts, np.asarray(topics), proportions, words, assignments, offsets)
 
 
+def known_keywords(model: Model) -> list[str]:
+    """The keywords of `fit` that this model learns from."""
+    return list(inspect.signature(model.bind).parameters)[1:]
+
+
 def check_known(model: Model, known: Iterable[str]) -> None:
     """The keywords that `fit` does not know itself go to the model."""
-    _, *accepted = inspect.signature(model.bind).parameters
+    accepted = known_keywords(model)
     for name in known:
         if name not in accepted:
             raise InputError(

@@ -23,10 +23,10 @@ from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.covariates import Covariate, Design, as_columns, describe, design
-from jaxtopics.kernels.expected_priors import expected_tables
+from jaxtopics.kernels.expected_priors import certain_counts, expected_tables
 from jaxtopics.kernels.maximize import MAX_PRIOR, exposure
 from jaxtopics.kernels.regression import Regression, Slope, ascend, slope
-from jaxtopics.kernels.rows import TINY, first_rows, gather, over_slots, pool, sum_last
+from jaxtopics.kernels.rows import TINY, first_rows, gather, over_slots, sum_last
 from jaxtopics.models.admixture import AdmixtureWithPriors
 from jaxtopics.models.base import check_numbers, check_shape
 from jaxtopics.types import InputError, Key, Scalar, for_training, pytree, static
@@ -195,7 +195,7 @@ class RegressionEM(CrossFittedEM):
             if self.priors.alpha is not None:
                 values = jnp.where(features == 0, 0, values)
             dense = (jax.nn.one_hot(features, shape[0], dtype=values.dtype) * values[..., None]).sum(1)
-            certain = pool(over_slots(jnp.square(visit.by_slot), 1 / (counts + TINY)), documents)
+            certain = certain_counts(visit.by_slot / (counts + TINY)[..., None], counts, documents)
             return prior_slope(
                 dense, alpha, expected_tables(visit.local, certain, alpha), sum_last(visit.local)
             )

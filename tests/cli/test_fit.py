@@ -61,7 +61,7 @@ def test_perplexity_is_of_documents_left_out_of_training(results):
 def test_no_held_out_document_has_a_copy_in_training(drop):
     texts = [f"word{row % 70} filler" for row in range(100)]
     arguments = build_parser().parse_args(["fit", "-", "--min-documents", "1", *["--drop-duplicates"] * drop])
-    trained, held = training.Training.of(arguments, jt.LDA, 2, Documents(texts, texts)).split(0.4)
+    trained, held = training.Training.of(arguments, jt.LDA, Documents(texts, texts), False).split(0.4)
     assert len(held) > 5 and len(trained) + len(held) == (70 if drop else 100)
     assert not {texts[row] for row in trained} & {texts[row] for row in held}
 

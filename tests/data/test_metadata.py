@@ -64,8 +64,8 @@ def test_every_table_gives_the_same_design():
         np.testing.assert_allclose(dense, expected)
     assert as_columns(np.eye(2), 2) == {"x0": [1, 0], "x1": [0, 1]}
     assert describe({"Year": [1, 2]}, ["year"])[0].features == ["Year=1", "Year=2"]
-    assert known_in_rows({"covariates": frame[["desk"]], "response": range(4), "seed": 1}, [1], 4) == {
-        "covariates": {"desk": ["a"]}, "response": [1], "seed": 1,
+    assert known_in_rows({"covariates": frame[["desk"]], "response": range(4), "languages": "en"}, [1], 4) == {
+        "covariates": {"desk": ["a"]}, "response": [1], "languages": "en",
     }  # fmt: skip
 
 
