@@ -165,13 +165,15 @@ class CrossFittedEM(Algorithm):
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         if phase == SETTLE and self.width > self.priors.num_topics:
-            shared = self, state.common, data.totals
-            jobs = [Job(shared, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
-            overlaps = [each for each, _ in run.map(document_overlap, jobs)]
-            matrix, common = run.call(type(self).merge, self, state.common, overlaps)
-            rest = jax.tree.map(lambda counts: run.call(join, counts, matrix), (state.by_fold, state.locals))
-            state = State(common, *rest)
+            matrix, common = run.call(type(self).merge, self, state.common, self.overlaps(state, data, run))
+            state = joined(state, matrix, common, run)
         return state._replace(common=state.common._replace(phase=on_host(phase), steps=on_host(0)))
+
+    def overlaps(self, state: State, data: Packed, run: Runner) -> list[Float[Array, "W W"]]:
+        """For each fold, the topics' `overlap` in the documents that a pass visits."""
+        shared = self, state.common, data.totals
+        jobs = [Job(shared, fold, local) for fold, local in zip(data.folds, state.locals, strict=True)]
+        return [each for each, _ in run.map(_document_overlap, jobs)]
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
         return run.call(type(self).conclude, self, state.common)
@@ -348,7 +350,7 @@ def _random_mixtures(shared: tuple[Key, Array, Array], shard: Shard, _: None) ->
     return None, tuple(mixtures(tier.blocks) for tier in shard)
 
 
-def document_overlap(
+def _document_overlap(
     shared: tuple[CrossFittedEM, Common, Packed], shard: Shard, local: Local
 ) -> tuple[Float[Array, "W W"], None]:
     algorithm, common, data = shared
@@ -360,6 +362,12 @@ def document_overlap(
         return overlap(jnp.where(first[..., None], counts, 0).reshape(-1, counts.shape[-1]))
 
     return add([of(*each) for each in zip(shard, local, strict=True)]), None
+
+
+def joined(state: State, matrix: Float[Array, "W K"], common: Common, run: Runner) -> State:
+    """The state with the folds' and the documents' counts joined, to go with `common`."""
+    rest = jax.tree.map(lambda counts: run.call(join, counts, matrix), (state.by_fold, state.locals))
+    return State(common, *rest)
 
 
 def join(counts: Float[Array, "... W"], matrix: Float[Array, "W K"]) -> Float[Array, "... K"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,36 +12,42 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture
-from jaxtopics.algorithms.base import IN_PLACE, Info, Phase, Runner, add
-from jaxtopics.algorithms.crossfit import SETTLE, Common, CrossFittedEM, State, Totals, join
-from jaxtopics.algorithms.sweep import Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.kernels import evidence
+from jaxtopics.algorithms.base import IN_PLACE, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.crossfit import SETTLE, Common, CrossFittedEM, Local, State, Totals, join, joined
+from jaxtopics.algorithms.sweep import map_blocks
+from jaxtopics.data.blocks import Blocks, Packed, Shard
+from jaxtopics.kernels import evidence, leave_out
+from jaxtopics.kernels.expected_priors import expected_tables
 from jaxtopics.kernels.maximize import update_prior
 from jaxtopics.kernels.merge import overlap
-from jaxtopics.kernels.rows import TINY, first_rows, sum_first
+from jaxtopics.kernels.rows import TINY, first_rows, gather, normalize, sum_first
 from jaxtopics.types import Key, Scalar, pytree, static
 
 CROWDED = 0.8  # of the truncation; topics need spare ones to form among
 CONTEST_STEPS = 16
-REST, PROPOSE, WEIGH = range(3)
+FORMING_STEPS = 8  # of the contest, before any topic is dissolved
+STRICT_STEPS = 14  # of the contest, in which only close topics are joined, as a vague one may yet form
+LEAST_CORRELATIONS = 0.3, 0.1  # during those, and after
+# The bound favours dissolving. On planted corpora, true topics gain up to 0.4 a token, and noise 0.6 or more.
+NOISE_GAIN = 0.55
+MOST_DISSOLVED = 0.25  # of the topics at once, since each gain counts on the others staying
 
 
 class TruncationWarning(UserWarning):
     """The data may hold more topics than `max_topics` leaves room for."""
 
 
-class Joins(NamedTuple):
-    """Passes take turns: one finds each topic a partner, and the next weighs joining them."""
+class Evidence(NamedTuple):
+    """For each topic, the documents' part in the gain of each way to remove it."""
 
-    partners: Int[Array, " K"]
-    matrix: Float[Array, "K K"]  # the joins that were accepted
-    due: Bool[Array, ""]  # whether there are any
+    joining: Float[Array, " K"]
+    dissolving: Float[Array, " K"]
+    tables: Float[Array, " K"]
 
 
 @pytree
-class JoiningEM(CrossFittedEM):
-    """Start with every topic of the truncation, and join two whenever that makes the data likelier.
+class PruningEM(CrossFittedEM):
+    """Start with every topic of the truncation, and join or dissolve those that the data is likelier without.
 
     A topic that has gone keeps its column, with α = 0.
     """
@@ -86,30 +93,6 @@ class JoiningEM(CrossFittedEM):
         contested = (common.phase == SETTLE) & (common.steps >= 2) & (common.steps < CONTEST_STEPS - 2)
         return super().likelihoods(common, own, data) * jnp.where(contested, handicap, 1)[None, :]
 
-    def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
-        common, zeros = super().start(data, topics)
-        partners, matrix = jnp.arange(self.width, dtype=jnp.int32), jnp.eye(self.width, dtype=zeros.dtype)
-        return common._replace(extra=Joins(partners, matrix, jnp.bool(False))), zeros
-
-    def visit(
-        self,
-        common: Common,
-        data: Packed,
-        likelihood: Float[Array, "R S K"],
-        block: Blocks,
-        local: Float[Array, "R K"],
-    ) -> Visit:
-        visit = super().visit(common, data, likelihood, block, local)
-        counts = jnp.where(first_rows(block.documents)[:, None], visit.local, 0)
-        partners, nothing = common.extra.partners, jnp.zeros_like(counts[0])
-
-        def weigh() -> Array:
-            gains = evidence.document_gains(counts, common.alpha, partners)
-            return gains - evidence.entropy_losses(visit.by_slot.reshape(-1, self.width), partners)
-
-        gains = jax.lax.cond(_turn(common) == WEIGH, weigh, lambda: nothing)
-        return visit._replace(totals=visit.totals._replace(extra=(overlap(counts), gains)))
-
     def end_pass(
         self, before: Common, total: Float[Array, "V K"], sums: list[tuple[Scalar, Totals]]
     ) -> tuple[Array, Array, Array, Array, Info]:
@@ -123,32 +106,56 @@ class JoiningEM(CrossFittedEM):
             alpha *= self.concentration / alpha.sum()
         return boost, alpha, eta, steps, info
 
-    def learn(self, before: Common, sums: list[tuple[Scalar, Totals]]) -> Joins:
-        totals, partners = add(sums)[1], before.extra.partners
-        (by_document, gains), index = totals.extra, jnp.arange(self.width, dtype=jnp.int32)
-
-        def weigh() -> tuple[Array, Array]:
-            words = evidence.word_gains(jnp.maximum(before.total, 0), before.eta, partners)
-            worth = gains + words + evidence.process_gains(totals.tables, jnp.asarray(self.gamma), partners)
-            empty = jnp.diagonal(by_document) < 1
-            return partners, evidence.destinations(partners, (before.alpha > 0) & (empty | (worth > 0)))
-
-        def propose() -> tuple[Array, Array]:
-            return evidence.choose_partners(overlap(before.total), by_document), index
-
-        partners, targets = jax.lax.switch(_turn(before), [lambda: (partners, index), propose, weigh])
-        matrix = (targets[:, None] == index[None, :]).astype(gains.dtype)
-        return Joins(partners, matrix, (targets != index).any())
-
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
+        phase, steps = state.common.phase, state.common.steps
         state, info = super().step(key, state, data, run=run)
-        joins = state.common.extra
-        if not isinstance(joins.due, jax.core.Tracer) and not joins.due:
-            return state, info
-        rest = jax.tree.map(
-            lambda counts: run.call(join, counts, joins.matrix), (state.by_fold, state.locals)
+        prune = partial(self._prune, steps, data, run)
+        if isinstance(state.common.steps, jax.core.Tracer):
+            return jax.lax.cond(_is_due(phase, steps), prune, lambda same: same, state), info
+        return prune(state) if _is_due(int(phase), int(steps)) else state, info
+
+    def _prune(self, steps: Int[Array, ""], data: Packed, run: Runner, state: State) -> State:
+        """It has programs of its own, so that exploring does not wait for them to compile."""
+        common = state.common._replace(steps=steps)  # for the sample of the pass that has just ended
+        partners = run.call(_partners, common, self.overlaps(state._replace(common=common), data, run))
+        parts = zip(state.by_fold, data.folds, state.locals, strict=True)
+        found = run.map(
+            _weigh, [Job((self, common, own, data.totals, partners), *rest) for own, *rest in parts]
         )
-        return State(run.call(_join_common, state.common), *rest), info
+        matrix, common, changed = run.call(
+            type(self).decide, self, state.common, partners, [each for each, _ in found]
+        )
+        return (
+            joined(state, matrix, common, run) if isinstance(changed, jax.core.Tracer) or changed else state
+        )
+
+    def decide(
+        self, common: Common, partners: Int[Array, " K"], found: list[Evidence]
+    ) -> tuple[Float[Array, "K K"], Common, Bool[Array, ""]]:
+        """The matrix that moves each topic's counts, what the folds then see, and whether any topic goes."""
+        (joining, dissolving, tables), by_word = add(found), jnp.maximum(common.total, 0)
+        index, alive, sizes = jnp.arange(self.width, dtype=jnp.int32), common.alpha > 0, sum_first(by_word)
+        joining += evidence.word_gains(by_word, common.eta, partners)
+        joining += evidence.process_gains(tables, jnp.asarray(self.gamma), partners)
+        targets = evidence.destinations(partners, alive & ((sizes < 1) | (joining > 0)))
+        moves = targets[:, None] == index[None, :]
+
+        dissolving += evidence.prior_gains(tables, common.alpha) - evidence.word_evidence(by_word, common.eta)
+        untouched = alive & (moves.sum(0) == 1) & (sizes < sizes.max())
+        rates = jnp.where(untouched & (common.steps > FORMING_STEPS), dissolving / (sizes + TINY), 0)
+        ranks = (rates[None, :] > rates[:, None]).sum(1, dtype=rates.dtype)
+        dissolved = (rates > NOISE_GAIN) & (ranks < MOST_DISSOLVED * alive.sum(dtype=rates.dtype))
+
+        # The next pass gives a dissolved topic's tokens to the others.
+        matrix, changed = (
+            (moves & ~dissolved[:, None]).astype(sizes.dtype),
+            (dissolved | (targets != index)).any(),
+        )
+        alpha, boost = (
+            normalize(join(common.alpha, matrix)) * common.alpha.sum(),
+            jnp.where(changed, 1, common.boost),
+        )
+        return matrix, common._replace(total=join(common.total, matrix), alpha=alpha, boost=boost), changed
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
         """The topics in use, largest first. Under a trace shapes are fixed, so all stay, the unused with α = 0."""
@@ -168,13 +175,38 @@ class JoiningEM(CrossFittedEM):
         return jax.device_put(Admixture(topics[used], alpha[used], eta, sizes[used]))  # type: ignore[no-any-return]
 
 
-def _turn(common: Common) -> Int[Array, ""]:
-    """After the contest there is little left to join, so most passes rest."""
-    turn = PROPOSE + common.steps % jnp.where(common.steps < CONTEST_STEPS, 2, 6)
-    return jnp.where((common.phase == SETTLE) & (turn <= WEIGH), turn, REST)
+def _is_due(phase: Any, steps: Any) -> Any:
+    """Pruning costs two passes, and after the contest it finds little."""
+    return (phase == SETTLE) & ((steps % 12 == 8) | ((steps < CONTEST_STEPS + 3) & (steps % 3 == 2)))
 
 
-def _join_common(common: Common) -> Common:
-    _, matrix, due = common.extra
-    boost = jnp.where(due, 1, common.boost)
-    return common._replace(total=join(common.total, matrix), alpha=join(common.alpha, matrix), boost=boost)
+def _partners(common: Common, overlaps: list[Float[Array, "K K"]]) -> Int[Array, " K"]:
+    least = jnp.where(common.steps < STRICT_STEPS, *LEAST_CORRELATIONS)
+    return evidence.choose_partners(overlap(common.total), add(overlaps), least)
+
+
+def _weigh(
+    shared: tuple[PruningEM, Common, Array, Packed, Array], shard: Shard, local: Local
+) -> tuple[Evidence, None]:
+    algorithm, common, own, data, partners = shared
+    table, share = algorithm.likelihoods(common, own, data), algorithm.share(common, data)
+
+    def of(block: Blocks, local: Float[Array, "R K"]) -> Evidence:
+        likelihood, counts, documents = gather(table, block.words), block.counts, block.documents
+        alpha, removed = algorithm.prior(common, documents), algorithm.removed(common, counts)
+        beliefs = leave_out.resume(likelihood, local, alpha)
+        by_document, shares, scale = leave_out.update(beliefs, likelihood, counts, alpha, documents, removed)
+        by_document = jnp.where(first_rows(documents)[:, None], by_document, 0)
+        chances = shares * scale[..., None]
+        return Evidence(
+            evidence.document_gains(by_document, common.alpha, partners)
+            - evidence.entropy_losses(chances, counts, partners),
+            evidence.token_gains(chances, counts, scale)
+            - evidence.document_evidence(by_document, common.alpha),
+            sum_first(expected_tables(by_document, by_document, alpha)),
+        )
+
+    by_block = [
+        map_blocks(of, tier.leading(share), counts) for tier, counts in zip(shard, local, strict=True)
+    ]
+    return add(jax.tree.map(sum_first, by_block)), None

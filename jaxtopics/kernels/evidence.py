@@ -1,19 +1,21 @@
-"""Whether two topics are one: the change in log p(words, assignments) + entropy(φ) if they are joined.
+"""Whether a topic is needed: the change in log p(words, assignments) + entropy(φ) if it goes.
 
-This is the collapsed variational bound, with each expectation taken at the expected counts.
+This is the collapsed variational bound, with each expectation taken at the expected counts. A topic is joined to
+a partner, or dissolved into all the others. To first order in their counts, dissolving it gains
+`token_gains` + `prior_gains` − `word_evidence` − `document_evidence`.
 """
 
 from __future__ import annotations
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.kernels.merge import likeness
-from jaxtopics.kernels.rows import EXACT, TINY, normalize, sum_first
+from jaxtopics.kernels.rows import EXACT, TINY, normalize, over_slots, sum_first
 from jaxtopics.kernels.special import gammaln
 from jaxtopics.types import Scalar
 
-SMALL, LEAST_CORRELATION = 0.35, 0.1  # both were chosen on planted corpora
+SMALL = 0.35  # of the typical size; chosen on planted corpora
 
 
 def log_rising(counts: Float[Array, "..."], prior: Float[Array, "..."]) -> Float[Array, "..."]:
@@ -22,31 +24,43 @@ def log_rising(counts: Float[Array, "..."], prior: Float[Array, "..."]) -> Float
     return jnp.minimum(counts, 1) * jnp.log(prior + TINY) + rest
 
 
+def word_evidence(by_word: Float[Array, "V K"], eta: Scalar) -> Float[Array, " K"]:
+    """Each topic's log p(words | assignments)."""
+    return sum_first(log_rising(by_word, eta)) - log_rising(sum_first(by_word), len(by_word) * eta)
+
+
 def word_gains(by_word: Float[Array, "V K"], eta: Scalar, partners: Int[Array, " K"]) -> Float[Array, " K"]:
     """The change in log p(words | assignments) if each topic alone joins its partner."""
+    apart = word_evidence(by_word, eta)
+    return word_evidence(by_word + by_word[:, partners], eta) - apart - apart[partners]
 
-    def evidence(counts: Array) -> Array:
-        return sum_first(log_rising(counts, eta)) - log_rising(sum_first(counts), len(counts) * eta)
 
-    apart = evidence(by_word)
-    return evidence(by_word + by_word[:, partners]) - apart - apart[partners]
+def document_evidence(by_document: Float[Array, "D K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
+    """Each topic's term of log p(assignments | α)."""
+    return sum_first(log_rising(by_document, alpha[None, :]))
 
 
 def document_gains(
     by_document: Float[Array, "D K"], alpha: Float[Array, " K"], partners: Int[Array, " K"]
 ) -> Float[Array, " K"]:
-    """The same for log p(assignments | α), where the joined topic has the sum of the two α."""
-    apart = sum_first(log_rising(by_document, alpha[None, :]))
-    together = log_rising(by_document + by_document[:, partners], (alpha + alpha[partners])[None, :])
-    return sum_first(together) - apart - apart[partners]
+    """The change in log p(assignments | α), where the joined topic has the sum of the two α."""
+    apart = document_evidence(by_document, alpha)
+    together = document_evidence(by_document + by_document[:, partners], alpha + alpha[partners])
+    return together - apart - apart[partners]
 
 
-def entropy_losses(by_entry: Float[Array, "N K"], partners: Int[Array, " K"]) -> Float[Array, " K"]:
-    """The entropy of tokens' choices between each topic and its partner, from count · φ."""
-    chosen = (jnp.arange(len(partners), dtype=jnp.int32)[:, None] == partners[None, :]).astype(by_entry.dtype)
-    together = by_entry + jnp.matmul(by_entry, chosen, precision=EXACT)  # quicker than a gather
-    apart = sum_first(by_entry * jnp.log(by_entry + TINY))
-    return sum_first(together * jnp.log(together + TINY)) - apart - apart[partners]
+def entropy_losses(
+    chances: Float[Array, "R S K"], counts: Float[Array, "R S"], partners: Int[Array, " K"]
+) -> Float[Array, " K"]:
+    """The entropy of tokens' choices between each topic and its partner."""
+    chosen = (jnp.arange(len(partners), dtype=jnp.int32)[:, None] == partners[None, :]).astype(chances.dtype)
+    together = chances + jnp.matmul(chances, chosen, precision=EXACT)  # quicker than a gather
+    apart = _entropies(chances, counts)
+    return apart + apart[partners] - _entropies(together, counts)
+
+
+def _entropies(chances: Float[Array, "R S K"], counts: Float[Array, "R S"]) -> Float[Array, " K"]:
+    return -sum_first(over_slots(chances * jnp.log(chances + TINY), counts))
 
 
 def process_gains(
@@ -57,13 +71,33 @@ def process_gains(
     return jnp.log(1 / (2 * jnp.pi * (1 / tables + 1 / tables[partners]))) / 2 - jnp.log(gamma)
 
 
+def token_gains(
+    chances: Float[Array, "R S K"], counts: Float[Array, "R S"], scale: Float[Array, "R S"]
+) -> Float[Array, " K"]:
+    """What the other topics and the entropy gain when each token shares out its φ_k among them, in proportion.
+
+    With φ = (α + n_d) · β · scale, it is Σ count · (φ log(φ / scale) + log(1 − φ)).
+    """
+    rest = over_slots(jnp.log(jnp.maximum(1 - chances, 1e-6)), counts) - over_slots(
+        chances, counts * jnp.log(scale)
+    )
+    return sum_first(rest) - _entropies(chances, counts)
+
+
+def prior_gains(tables: Float[Array, " K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
+    """What the other topics gain when they share out one's α, in proportion."""
+    return (tables - tables.sum()) * jnp.log(jnp.maximum(1 - normalize(alpha), 1e-6))
+
+
 def typical_size(sizes: Float[Array, " K"]) -> Scalar:
     """Half of the tokens are in topics no larger than this. Many tiny topics, or one huge one, hardly move it."""
     below = jnp.where(sizes[None, :] <= sizes[:, None], sizes[None, :], 0).sum(1)
     return jnp.where(below >= sizes.sum() / 2, sizes, jnp.inf).min()
 
 
-def choose_partners(by_word: Float[Array, "K K"], by_document: Float[Array, "K K"]) -> Int[Array, " K"]:
+def choose_partners(
+    by_word: Float[Array, "K K"], by_document: Float[Array, "K K"], least_correlation: Float[ArrayLike, ""]
+) -> Int[Array, " K"]:
     """For each topic, the larger one that is most like it in words and documents, or else itself.
 
     The arguments are `merge.overlap`s. Every topic is like a mixture of several, which would take in all those that
@@ -73,7 +107,7 @@ def choose_partners(by_word: Float[Array, "K K"], by_document: Float[Array, "K K
     both = likeness(by_word), likeness(by_document)
     correlation = sum(_about_the_mean(each, normalize(sizes)) for each in both) / 2
     small = sizes < SMALL * typical_size(sizes)
-    scores = jnp.where(small[:, None], both[0] + both[1], correlation - LEAST_CORRELATION)
+    scores = jnp.where(small[:, None], both[0] + both[1], correlation - least_correlation)
     return (
         jnp.where((sizes[None, :] > sizes[:, None]) & (scores >= 0), scores, itself - 2)
         .argmax(1)

@@ -9,7 +9,7 @@ from jaxtyping import ArrayLike
 
 from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.algorithms.hdp import JoiningEM
+from jaxtopics.algorithms.hdp import PruningEM
 from jaxtopics.models.admixture import AdmixtureModel
 from jaxtopics.models.base import check_count, check_numbers
 from jaxtopics.types import pytree, static
@@ -43,4 +43,4 @@ class HDP(AdmixtureModel):
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         priors = Priors(self.max_topics, None, self.eta)
-        return {"crossfit": partial(JoiningEM, priors, concentration=self.alpha, gamma=self.gamma)}
+        return {"crossfit": partial(PruningEM, priors, concentration=self.alpha, gamma=self.gamma)}

@@ -24,6 +24,15 @@ def test_it_finds_the_planted_topics_and_their_weights_or_says_that_it_has_no_ro
         assert jt.fit(jt.HDP(12), many.counts, max_steps=6).num_topics == 12  # not joined while still vague
 
 
+def test_spare_topics_that_fit_noise_in_short_documents_are_dissolved():
+    """Each is like no one topic, so joining alone leaves about 30."""
+    sizes = {"num_documents": 3000, "num_words": 1500, "length": 20}
+    planted = jt.random.sample_lda(jax.random.key(2), num_topics=24, alpha=0.1, eta=0.03, **sizes)
+    fitted = jt.fit(jt.HDP(48), planted.counts, max_steps=40)
+    assert fitted.num_topics <= 26 and match_topics(planted.topics, fitted.topics).distances.max() < 0.5
+    assert fitted.sizes.sum() == pytest.approx(planted.counts.sum(), rel=1e-3)
+
+
 @pytest.mark.parametrize("settings", [{"max_topics": 0}, {"alpha": [1, 2]}, {"gamma": None}, {"eta": -1}])
 def test_bad_settings_are_named(settings):
     with pytest.raises(jt.InputError, match=next(iter(settings))):
