@@ -168,7 +168,7 @@ class PruningEM(CrossFittedEM):
         if len(used) > CROWDED * self.width:
             warnings.warn(
                 f"The HDP uses {len(used)} of its {self.width} topics, so it has reached its truncation "
-                "and the data may hold more. Raise max_topics.",
+                "and the data may hold more. Raise max_topics, or max_steps if that cut the fit short.",
                 TruncationWarning,
                 stacklevel=5,
             )
