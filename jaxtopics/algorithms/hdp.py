@@ -119,15 +119,12 @@ class PruningEM(CrossFittedEM):
         common = state.common._replace(steps=steps)  # for the sample of the pass that has just ended
         partners = run.call(_partners, common, self.overlaps(state._replace(common=common), data, run))
         parts = zip(state.by_fold, data.folds, state.locals, strict=True)
-        found = run.map(
-            _weigh, [Job((self, common, own, data.totals, partners), *rest) for own, *rest in parts]
-        )
-        matrix, common, changed = run.call(
-            type(self).decide, self, state.common, partners, [each for each, _ in found]
-        )
-        return (
-            joined(state, matrix, common, run) if isinstance(changed, jax.core.Tracer) or changed else state
-        )
+        jobs = [Job((self, common, own, data.totals, partners), *rest) for own, *rest in parts]
+        found = [each for each, _ in run.map(_weigh, jobs)]
+        matrix, common, changed = run.call(type(self).decide, self, state.common, partners, found)
+        if isinstance(changed, jax.core.Tracer) or changed:
+            return joined(state, matrix, common, run)
+        return state
 
     def decide(
         self, common: Common, partners: Int[Array, " K"], found: list[Evidence]
@@ -146,15 +143,12 @@ class PruningEM(CrossFittedEM):
         ranks = (rates[None, :] > rates[:, None]).sum(1, dtype=rates.dtype)
         dissolved = (rates > NOISE_GAIN) & (ranks < MOST_DISSOLVED * alive.sum(dtype=rates.dtype))
 
-        # The next pass gives a dissolved topic's tokens to the others.
-        matrix, changed = (
-            (moves & ~dissolved[:, None]).astype(sizes.dtype),
-            (dissolved | (targets != index)).any(),
-        )
-        alpha, boost = (
-            normalize(join(common.alpha, matrix)) * common.alpha.sum(),
-            jnp.where(changed, 1, common.boost),
-        )
+        # The others grow in proportion, so that no token is lost before the next pass places them.
+        matrix = (moves & ~dissolved[:, None]).astype(sizes.dtype)
+        matrix *= sizes.sum() / (join(sizes, matrix).sum() + TINY)
+        changed = (dissolved | (targets != index)).any()
+        alpha = normalize(join(common.alpha, matrix)) * common.alpha.sum()
+        boost = jnp.where(changed, 1, common.boost)
         return matrix, common._replace(total=join(common.total, matrix), alpha=alpha, boost=boost), changed
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Admixture:
