@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,11 +45,18 @@ def as_numbers(name: str, values: Sequence[Any]) -> Float[np.ndarray, " D"]:
     return numbers
 
 
-def find_categories(name: str, values: Iterable[Any], most: int = MAX_CATEGORIES) -> tuple[Label, ...]:
-    """The distinct values, sorted. Those that differ only in letter case or spacing take the first spelling."""
+def category_key(value: Any) -> str:
+    """The same for values that differ only in letter case or spacing, and empty for a missing one."""
+    return "" if is_missing(value) else unicodedata.normalize("NFKC", str(_spelling(value))).casefold()
+
+
+def find_categories(
+    name: str, values: Iterable[Any], most: int = MAX_CATEGORIES, key_of: Callable[[Any], str] = category_key
+) -> tuple[Label, ...]:
+    """The distinct values, sorted. Those with the same key take the first spelling."""
     spellings: dict[str, Label] = {}
     for value in _distinct(name, values):
-        if key := category_key(value):
+        if key := key_of(value):
             spellings.setdefault(key, _spelling(value))
     if len(spellings) > most:
         raise InputError(
@@ -64,10 +71,12 @@ def find_categories(name: str, values: Iterable[Any], most: int = MAX_CATEGORIES
     )
 
 
-def number_categories(name: str, values: Sequence[Any], categories: Sequence[Label]) -> Int[np.ndarray, " D"]:
+def number_categories(
+    name: str, values: Sequence[Any], categories: Sequence[Label], key_of: Callable[[Any], str] = category_key
+) -> Int[np.ndarray, " D"]:
     """Each value's place among the categories. A missing one is UNLABELLED, and so, with a warning, is another."""
-    known = {category_key(category): place for place, category in enumerate(categories)}
-    keys = {value: category_key(value) for value in _distinct(name, values)}
+    known = {key_of(category): place for place, category in enumerate(categories)}
+    keys = {value: key_of(value) for value in _distinct(name, values)}
     if unknown := [cell_text(value) for value, key in keys.items() if key and key not in known]:
         warnings.warn(f"In {name}, these are ignored, as training had none: {listed(unknown)}.", stacklevel=2)
     places = {value: known.get(key, UNLABELLED) for value, key in keys.items()}
@@ -91,8 +100,3 @@ def _spelling(value: Any) -> Label:
     if isinstance(value, int | float):
         return int(value) if isinstance(value, float) and value.is_integer() else value
     return " ".join(cell_text(value).split())
-
-
-def category_key(value: Any) -> str:
-    """The same for values that differ only in letter case or spacing, and empty for a missing one."""
-    return "" if is_missing(value) else unicodedata.normalize("NFKC", str(_spelling(value))).casefold()

@@ -27,14 +27,11 @@ def number_languages(
     cells = _cells(
         "languages", [languages] * num_documents if isinstance(languages, str) else languages, num_documents
     )
-    first = {_language_key(name): name for name in reversed([*(known or ()), *dict.fromkeys(cells)])}
-    spellings = {cell: first[_language_key(cell)] for cell in set(cells)}
-    cells = list(map(spellings.__getitem__, cells))
-    found = tuple(map(str, find_categories("languages", cells)))
+    found = tuple(map(str, find_categories("languages", cells, key_of=_language_key)))
     names = tuple(known or found)
-    if unknown := [name for name in found if name not in names]:
+    if unknown := [name for name in found if _language_key(name) not in map(_language_key, names)]:
         raise InputError(f"The model has no language {listed(unknown)}. Its languages are {listed(names)}.")
-    return number_categories("languages", cells, names), names
+    return number_categories("languages", cells, names, _language_key), names
 
 
 def number_links(links: Any, languages: Int[np.ndarray, " D"], names: Sequence[str]) -> Int[np.ndarray, " D"]:
