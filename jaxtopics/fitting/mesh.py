@@ -114,7 +114,7 @@ class MeshBackend(Backend):
         results = []
         for job in jobs:
             [arguments] = job.arguments()
-            statistics, local = compiled(mapped(function, self.placement))(*arguments)
+            statistics, local = mapped(function, self.placement)(*arguments)
             if self.on_cpu:  # its collectives can deadlock if many programs are queued
                 jax.block_until_ready((statistics, local))
             results.append((statistics, (local,)))
@@ -144,7 +144,7 @@ def mapped(function: ShardFunction, placement: Placement) -> Any:
         statistics, local = over_documents(shared, shard, local)
         return placement.constrain(statistics), local
 
-    return program
+    return compiled(program)
 
 
 def sum_over_hosts(tree: Tree, local: Backend) -> Tree:

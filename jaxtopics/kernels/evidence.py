@@ -78,10 +78,8 @@ def token_gains(
 
     With φ = (α + n_d) · β · scale, it is Σ count · (φ log(φ / scale) + log(1 − φ)).
     """
-    rest = over_slots(jnp.log(jnp.maximum(1 - chances, 1e-6)), counts) - over_slots(
-        chances, counts * jnp.log(scale)
-    )
-    return sum_first(rest) - _entropies(chances, counts)
+    rest = over_slots(jnp.log(jnp.maximum(1 - chances, 1e-6)), counts)
+    return sum_first(rest - over_slots(chances, counts * jnp.log(scale))) - _entropies(chances, counts)
 
 
 def prior_gains(tables: Float[Array, " K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
