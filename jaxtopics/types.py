@@ -7,7 +7,9 @@ corpus, B blocks of R rows of S slots.
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
@@ -17,6 +19,7 @@ Key: TypeAlias = PRNGKeyArray
 Scalar: TypeAlias = Float[Array, ""]
 Tree: TypeAlias = Any  # a pytree of arrays
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -24,9 +27,27 @@ class InputError(ValueError):
     """What the user gave cannot be used. The message says what was given, what was expected and what to do."""
 
 
+class TopicWarning(UserWarning):
+    """A fit or an update has ended with topics that are not what they seem."""
+
+
 def float_type() -> np.dtype:
     """float32, or float64 when the caller has turned it on."""
     return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
+
+
+def widened(kernel: Callable[P, T]) -> Callable[P, T]:
+    """The kernel, with any narrower floats among its arguments made float32. bfloat16 cannot count past 256."""
+
+    def widen(value: Any) -> Any:
+        narrow = hasattr(value, "astype") and jax.dtypes.issubdtype(value.dtype, np.floating)
+        return value.astype(np.float32) if narrow and value.dtype.itemsize < 4 else value
+
+    @wraps(kernel)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return kernel(*map(widen, arguments), **{name: widen(value) for name, value in keywords.items()})  # type: ignore[arg-type]
+
+    return call
 
 
 def on_host(value: int | bool) -> Any:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.rows import TINY, over_slots, over_topics, pool, sum_last
+from jaxtopics.types import widened
 
 FOLD_IN_STEPS = 20
 
@@ -66,6 +67,7 @@ def refine(
     )
 
 
+@widened
 def fold_in(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],

@@ -17,7 +17,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.kernels.pieces import scan_in_pieces
 from jaxtopics.kernels.rows import EXACT, TINY
-from jaxtopics.types import InputError
+from jaxtopics.types import InputError, widened
 
 
 class Smoothed(NamedTuple):
@@ -26,6 +26,7 @@ class Smoothed(NamedTuple):
     log_evidence: Float[Array, "T *L"]  # log p(w_t | the words before); a sequence's add up to log p(words)
 
 
+@widened
 def forward(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],
@@ -54,6 +55,7 @@ def forward(
     return filtered, jnp.log(evidence)
 
 
+@widened
 def forward_backward(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],
@@ -80,6 +82,7 @@ def forward_backward(
     return Smoothed(posteriors, transitions * pairs, log_evidence)
 
 
+@widened
 def viterbi(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],

@@ -8,13 +8,19 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.kernels.rows import normalize
+from jaxtopics.kernels.rows import normalize, sum_first
 from jaxtopics.kernels.special import digamma
-from jaxtopics.types import Scalar
+from jaxtopics.types import Scalar, widened
 
 MIN_PRIOR, MAX_PRIOR = 1e-4, 1e4
+SPARE_TABLES = 10
+ETA_SHARE, ALPHA_SHARE = (
+    0.25,
+    0.5,
+)  # the most that a learned prior weighs, beside a topic's or a document's tokens
 
 
+@widened
 def m_step(
     expected_counts: Float[ArrayLike, "K V"], eta: Float[ArrayLike, "*#K #V"] = 0.0
 ) -> Float[Array, "K V"]:
@@ -24,6 +30,7 @@ def m_step(
     return normalize(counts + jnp.broadcast_to(jnp.asarray(eta, counts.dtype), counts.shape))
 
 
+@widened
 def expected_counts(
     words: Array, counts: Float[Array, "..."], phi: Float[Array, "... K"], num_words: int
 ) -> Float[Array, "K V"]:
@@ -49,14 +56,43 @@ def update_prior(num_tables: Float[Array, "..."], total_exposure: Scalar) -> Flo
     return jnp.clip(num_tables / jnp.maximum(total_exposure, MIN_PRIOR), MIN_PRIOR, MAX_PRIOR)
 
 
+@widened
 def update_alpha(by_document: Float[Array, "D K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
     """α_k ← α_k Σ_d [ψ(α_k + n_dk) − ψ(α_k)] / Σ_d [ψ(Σα + n_d) − ψ(Σα)], from topic counts by document."""
     return update_prior(tables(by_document, alpha).sum(0), exposure(by_document.sum(1), alpha.sum()).sum())
 
 
+@widened
 def update_eta(by_topic: Float[Array, "K V"], eta: Scalar) -> Scalar:
     """The same step for one η shared by every topic and word, from word counts by topic."""
     num_words = by_topic.shape[1]
     return update_prior(
         tables(by_topic, eta).sum() / num_words, exposure(by_topic.sum(1), num_words * eta).sum()
     )
+
+
+def even_out(by_topic: Float[Array, " K"], mean: Scalar) -> Float[Array, " K"]:
+    """Topics' tables, with the same mean. A few for every topic keep a small one's α from falling until it dies."""
+    return (by_topic + SPARE_TABLES) * mean / (mean + SPARE_TABLES)
+
+
+def limit_eta(eta: Scalar, by_word: Float[Array, "V K"]) -> Scalar:
+    """A learned η, kept from outweighing the topics' own tokens.
+
+    Where tokens are scarce, a larger η makes the topics more alike, which calls for a larger η again.
+    """
+    return jnp.maximum(jnp.minimum(eta, ETA_SHARE * tokens_per_entry(by_word)), MIN_PRIOR)
+
+
+def limit_alpha(
+    alpha: Float[Array, " K"], by_word: Float[Array, "V K"], mean_length: Scalar
+) -> Float[Array, " K"]:
+    """The same for α, which makes the documents more alike. The limit lifts as the topics gain tokens."""
+    most = mean_length * jnp.maximum(tokens_per_entry(by_word), ALPHA_SHARE)
+    return alpha * jnp.minimum(most / jnp.maximum(alpha.sum(), MIN_PRIOR), 1)
+
+
+def tokens_per_entry(by_word: Float[Array, "V K"]) -> Scalar:
+    """The mean count of a word in a topic. Empty columns are no topics."""
+    sizes = sum_first(by_word)
+    return sizes.sum() / (len(by_word) * jnp.maximum((sizes > 0).sum(dtype=sizes.dtype), 1))

@@ -6,11 +6,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxtopics.kernels.rows import normalize
-from jaxtopics.types import Scalar
+from jaxtopics.types import Scalar, widened
 
 LOG_ZERO = -1e3  # finite, so that a count of 0 cancels it; its exponential is 0 in float64 too
 
 
+@widened
 def posterior_mode(
     counts: Float[Array, "... K"], pseudo_counts: Float[ArrayLike, "*#R #K"]
 ) -> Float[Array, "... K"]:

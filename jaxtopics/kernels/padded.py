@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.kernels.rows import PIECE, gather
 from jaxtopics.kernels.variational import EStep, infer
-from jaxtopics.types import InputError, Scalar, Tree
+from jaxtopics.types import InputError, Scalar, Tree, widened
 
 CACHED_SLOTS = 1024
 
@@ -23,6 +23,7 @@ class _Rows(NamedTuple):
     gamma: Float[Array, "*B R K"] | None
 
 
+@widened
 def e_step(
     topics: Float[ArrayLike, "K V"],
     alpha: Float[ArrayLike, "*#R #K"],
@@ -54,6 +55,7 @@ def e_step(
     return _e_step(topics, rows, documents, max_steps, tolerance)
 
 
+@widened
 def elbo_loss(
     topics: Float[ArrayLike, "K V"],
     alpha: Float[ArrayLike, "*#R #K"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -11,8 +12,11 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxtopics.kernels import fixed_point
 from jaxtopics.kernels.rows import TINY, first_rows, over_slots, over_topics, pool
 from jaxtopics.kernels.special import digamma, gammaln
+from jaxtopics.types import widened
 
 LOG_FLOOR = -40.0  # keeps a word's probability from underflowing under priors as small as 1e-4
+
+_Inputs = tuple[Array, Array, Array, Array | None]  # rescaled likelihoods, counts, α and documents
 
 
 class EStep(NamedTuple):
@@ -28,12 +32,13 @@ def expected_log(concentration: Float[Array, "... K"]) -> Float[Array, "... K"]:
     return digamma(concentration) - digamma(concentration.sum(-1, keepdims=True))
 
 
+@widened
 def update_phi(likelihood: Float[Array, "R S K"], gamma: Float[Array, "R K"]) -> Float[Array, "R S K"]:
     """φ_nk ∝ β_{k,w_n} · exp ψ(γ_k)."""
-    weights, _, evidence = _weigh(likelihood, gamma)
-    return _divide(likelihood * weights[:, None, :], evidence[..., None])
+    return _phi(_rescale(likelihood)[0], gamma)
 
 
+@widened
 def update_gamma(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],
@@ -42,10 +47,10 @@ def update_gamma(
     gamma: Float[Array, "R K"],
 ) -> Float[Array, "R K"]:
     """γ_k = α_k + Σ_n count_n · φ_nk, with φ from the given γ but never formed."""
-    weights, _, evidence = _weigh(likelihood, gamma)
-    return alpha + pool(weights * over_slots(likelihood, _divide(counts, evidence)), documents)
+    return _update((_rescale(likelihood)[0], counts, alpha, documents), gamma)
 
 
+@widened
 def document_elbo(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],
@@ -53,11 +58,12 @@ def document_elbo(
     documents: Int[Array, " R"] | None,
     gamma: Float[Array, "R K"],
 ) -> Float[Array, " R"]:
-    """Σ_n count_n · log Σ_k β_{k,w_n} exp E[log θ_k] − KL(γ ‖ α): the bound at the best φ for this γ."""
-    _, log_scale, evidence = _weigh(likelihood, gamma)
-    words = (counts * (jnp.log(evidence) + log_scale)).sum(-1)
-    divergence = ((gamma - alpha) * expected_log(gamma)).sum(-1) - log_beta_ratio(gamma, alpha)
-    return words - (divergence if documents is None else jnp.where(first_rows(documents), divergence, 0))
+    """Σ_n count_n · log Σ_k β_{k,w_n} exp E[log θ_k] − KL(γ ‖ α): the bound at the best φ for this γ.
+
+    A word that no topic can make costs a little more than the least probability that the type holds.
+    """
+    likelihood, log_scales = _rescale(likelihood)
+    return _elbo((likelihood, counts, alpha, documents), log_scales, gamma)
 
 
 def log_beta_ratio(posterior: Float[Array, "... K"], prior: Float[Array, "... K"]) -> Float[Array, "..."]:
@@ -81,6 +87,7 @@ def infer(
         gamma = alpha + pool(counts.sum(-1, keepdims=True), documents) / alpha.shape[-1]
     # Inside `shard_map`, the loop's carry must vary over every mesh axis that its inputs do.
     gamma = sum(map(jnp.zeros_like, (likelihood[:, 0], counts[:, :1], alpha)), gamma)
+    likelihood, log_scales = _rescale(likelihood)
     inputs = likelihood, counts, alpha, documents
     if unroll:
         gamma = fixed_point.unrolled(_update, inputs, gamma, int(max_steps))
@@ -88,7 +95,20 @@ def infer(
         gamma = fixed_point.implicit(
             _update, _norm, inputs, gamma, max_steps, jnp.asarray(tolerance, gamma.dtype)
         )
-    return EStep(gamma, update_phi(likelihood, gamma), document_elbo(*inputs, gamma))
+    return EStep(gamma, _phi(likelihood, gamma), _elbo(inputs, log_scales, gamma))
+
+
+def _rescale(likelihood: Float[Array, "R S K"]) -> tuple[Float[Array, "R S K"], Float[Array, "R S"]]:
+    """Each slot's likelihoods over their largest, and its logarithm, so that no word's evidence underflows.
+
+    A word that no topic can make, as padding may be, says nothing about the topics of its document.
+    """
+    top, least = jax.lax.stop_gradient(likelihood.max(-1)), float(jnp.finfo(likelihood.dtype).tiny)
+    impossible = top < least
+    scaled = (
+        likelihood / jnp.where(impossible, TINY, top)[..., None] + impossible.astype(top.dtype)[..., None]
+    )
+    return scaled, jnp.where(impossible, math.log(least) - 1, jnp.log(top))
 
 
 @jax.custom_jvp
@@ -103,11 +123,26 @@ def _divide_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> 
     return quotient, (tangents[0] - quotient * tangents[1]) / primals[1]
 
 
-def _update(inputs: tuple[Array, Array, Array, Array | None], gamma: Array) -> Array:
-    return update_gamma(*inputs, gamma)
+def _phi(likelihood: Float[Array, "R S K"], gamma: Float[Array, "R K"]) -> Float[Array, "R S K"]:
+    weights, _, evidence = _weigh(likelihood, gamma)
+    return _divide(likelihood * weights[:, None, :], evidence[..., None])
 
 
-def _norm(inputs: tuple[Array, Array, Array, Array | None], gamma: Array, cotangent: Array) -> Array:
+def _update(inputs: _Inputs, gamma: Float[Array, "R K"]) -> Float[Array, "R K"]:
+    likelihood, counts, alpha, documents = inputs
+    weights, _, evidence = _weigh(likelihood, gamma)
+    return alpha + pool(weights * over_slots(likelihood, _divide(counts, evidence)), documents)
+
+
+def _elbo(inputs: _Inputs, log_scales: Float[Array, "R S"], gamma: Float[Array, "R K"]) -> Float[Array, " R"]:
+    likelihood, counts, alpha, documents = inputs
+    _, log_weight, evidence = _weigh(likelihood, gamma)
+    words = (counts * (jnp.log(evidence) + log_scales + log_weight)).sum(-1)
+    divergence = ((gamma - alpha) * expected_log(gamma)).sum(-1) - log_beta_ratio(gamma, alpha)
+    return words - (divergence if documents is None else jnp.where(first_rows(documents), divergence, 0))
+
+
+def _norm(inputs: _Inputs, gamma: Array, cotangent: Array) -> Array:
     """Σ_k cotangent_k² / ψ′(γ_k). In it the update's Jacobian, a covariance times diag ψ′(γ), is symmetric."""
     trigamma = jax.jvp(digamma, (gamma,), (jnp.ones_like(gamma),))[1]
     return (jnp.square(pool(cotangent, inputs[3])) / trigamma).sum(-1)
@@ -119,7 +154,4 @@ def _weigh(
     """exp E[log θ] up to a scale, the log of that scale, and the normaliser of each slot's φ."""
     top = jax.lax.stop_gradient(digamma(gamma.max(-1, keepdims=True)))
     weights = jnp.exp(jnp.maximum(digamma(gamma) - top, LOG_FLOOR))
-    evidence = over_topics(likelihood, weights)
-    # A word that no topic can make, as padding may be, is passed over.
-    evidence = jnp.where(evidence < TINY, 1, evidence)
-    return weights, top - digamma(gamma.sum(-1, keepdims=True)), evidence
+    return weights, top - digamma(gamma.sum(-1, keepdims=True)), over_topics(likelihood, weights)

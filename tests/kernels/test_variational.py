@@ -2,6 +2,7 @@ import itertools
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -226,3 +227,30 @@ def test_an_unknown_word_spoils_its_own_document_alone():
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(jt.InputError, match=message):
         e_step(**{"topics": SPORTS_AND_POLITICS, "alpha": ALPHA, "words": WORDS, "counts": COUNTS, **change})
+
+
+def test_the_loss_keeps_rising_as_a_present_word_loses_its_probability():
+    def loss(logit):
+        topics = jax.nn.softmax(jnp.zeros((3, 4)).at[:, 0].set(logit))
+        return jt.kernels.elbo_loss(topics, 0.5, jnp.array([0, 1]), jnp.array([6.0, 2.0]))
+
+    losses, slopes = jax.vmap(jax.value_and_grad(loss))(jnp.array([-20.0, -40, -60, -70, -80, -85, -200]))
+    np.testing.assert_allclose(np.diff(losses[:-1]), 0.75 * np.array([20, 20, 10, 10, 5]), rtol=1e-4)
+    np.testing.assert_allclose(slopes[:-1], -0.75, rtol=1e-4)
+    assert losses[-2] < losses[-1] < np.inf and np.isfinite(slopes[-1])
+    at_zero = jax.grad(jt.kernels.elbo_loss)(
+        jnp.array([[0, 1.0], [0, 1.0]]), 0.5, jnp.array([0, 1]), jnp.ones(2)
+    )
+    assert np.isfinite(at_zero).all() and (at_zero[:, 0] < at_zero[:, 1]).all()
+
+
+@pytest.mark.parametrize("narrow", [jnp.bfloat16, jnp.float16])
+def test_narrow_topics_leave_the_sums_in_float32(narrow):
+    rng = np.random.default_rng(0)
+    topics = jnp.asarray(rng.dirichlet(np.ones(300), 5), narrow)
+    inputs = 0.1, np.arange(300), rng.integers(1, 600, 300)
+    found, wide = (jt.kernels.e_step(each, *inputs) for each in (topics, topics.astype(jnp.float32)))
+    jax.tree.map(lambda *pair: np.testing.assert_array_equal(*pair, strict=True), found, wide)
+    ones = jnp.ones((3000, 2), narrow)
+    assert jt.kernels.expected_counts(np.zeros(3000, int), ones[:, 0], ones, 1).tolist() == [[3000], [3000]]
+    assert jax.grad(jt.kernels.elbo_loss)(topics, *inputs).dtype == narrow
