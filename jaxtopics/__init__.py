@@ -41,7 +41,7 @@ from jaxtopics.models.seeded import SeededLDA
 from jaxtopics.models.supervised import SupervisedLDA
 from jaxtopics.models.tree import TopicTree
 from jaxtopics.models.unigram import Unigram
-from jaxtopics.types import InputError
+from jaxtopics.types import InputError, TopicWarning
 
 __all__ = [
     "ATAM",
@@ -78,6 +78,7 @@ __all__ = [
     "SupervisedLDA",
     "Tokenizer",
     "TopicTree",
+    "TopicWarning",
     "TopicalNGrams",
     "TruncationWarning",
     "Unigram",

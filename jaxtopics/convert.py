@@ -77,13 +77,15 @@ def from_gensim(model: Any) -> Fitted:
 
 
 def from_tomotopy(model: Any) -> Fitted:
-    """From a trained `LDAModel`, with the words that it kept."""
+    """From a trained `LDAModel` or `HDPModel`, with the words that it kept. An HDP's dead topics are dropped."""
     if not getattr(model, "global_step", 0):
         raise InputError(f"Expected a trained tomotopy LDAModel, but got {model!r:.60}.")
-    topics = np.stack([model.get_topic_word_dist(topic) for topic in range(model.k)])
-    return from_topics(
-        topics, list(model.used_vocabs), alpha=model.alpha, eta=model.eta, sizes=model.get_count_by_topics()
-    )
+    sizes, live, alpha = np.asarray(model.get_count_by_topics()), list(range(model.k)), model.alpha
+    if hasattr(model, "is_live_topic"):  # an HDP, whose α is the sum of the topics' priors
+        live = [topic for topic in live if model.is_live_topic(topic) and sizes[topic]]
+        alpha = alpha * sizes[live] / sizes[live].sum()
+    topics = np.stack([model.get_topic_word_dist(topic) for topic in live])
+    return from_topics(topics, list(model.used_vocabs), alpha=alpha, eta=model.eta, sizes=sizes[live])
 
 
 def from_gensim_corpus(
@@ -110,7 +112,7 @@ def from_gensim_corpus(
 
 
 def to_pyldavis(fitted: Fitted, documents: Any, **known: Any) -> dict[str, Any]:
-    """The keywords of `pyLDAvis.prepare`. Topics keep their order and their numbers, which start at 0."""
+    """The keywords of `pyLDAvis.prepare`. Topics keep their order, but its page counts from 1: our topic 0 is its 1."""
     corpus = fitted.encode(documents)
     topics, proportions = (
         np.asarray(rows, np.float64) for rows in (fitted.topics, fitted.transform(corpus, **known))
@@ -122,8 +124,18 @@ def to_pyldavis(fitted: Fitted, documents: Any, **known: Any) -> dict[str, Any]:
         "vocab": list(fitted.vocabulary or map(str, range(fitted.num_words))),
         "term_frequency": corpus.counts.sum(0),
         "sort_topics": False,
-        "start_index": 0,
+        "mds": _principal_coordinates,
     }
+
+
+def _principal_coordinates(topics: Float[ArrayLike, "K V"]) -> Float[np.ndarray, "K 2"]:
+    """pyLDAvis's own map, of Jensen–Shannon divergences. Its eigenvalues can come out complex, and fail to save."""
+    from scipy.spatial.distance import pdist, squareform  # slow to import
+
+    squares = np.nan_to_num(squareform(pdist(np.asarray(topics), "jensenshannon"))) ** 4
+    values, vectors = np.linalg.eigh(squares.mean(0) + squares.mean(1)[:, None] - squares.mean() - squares)
+    places = (vectors * np.sqrt(np.maximum(values, 0) / 2))[:, :-3:-1]
+    return np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
 
 
 def _from_concentration(concentration: np.ndarray, words: Any, alpha: Any, eta: Any) -> Fitted:

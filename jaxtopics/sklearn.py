@@ -23,10 +23,10 @@ from jaxtopics.api.fitted import Fitted
 from jaxtopics.api.minibatches import learn_from_batches
 from jaxtopics.convert import from_topics
 from jaxtopics.data.corpus import Corpus
+from jaxtopics.evaluation import halve
 from jaxtopics.fitting.driver import Callback, Progress
 from jaxtopics.kernels.maximize import MIN_PRIOR
 from jaxtopics.models.lda import LDA
-from jaxtopics.types import InputError
 
 __all__ = ["LatentDirichletAllocation"]
 
@@ -140,12 +140,12 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
     def score(self, X: Any, y: Any = None) -> float:
         """The held-out log-likelihood of a token, times the tokens in X. Higher is better."""
         corpus, _ = self._read(X, "score")
-        return -math.log(self.model_.perplexity(corpus)) * corpus.num_tokens
+        return -math.log(_perplexity(self.model_, corpus)) * corpus.num_tokens if corpus.num_tokens else 0.0
 
     def perplexity(self, X: Any, sub_sampling: bool = False) -> float:
         """Infer from half of each document's tokens and predict the rest. `sub_sampling` changes nothing."""
         corpus, _ = self._read(X, "perplexity")
-        return self.model_.perplexity(corpus)
+        return _perplexity(self.model_, corpus)
 
     @property
     def exp_dirichlet_component_(self) -> Float[np.ndarray, "K V"]:
@@ -229,7 +229,15 @@ def _training_perplexity(fitted: Fitted, corpus: Corpus) -> float:
     if corpus.counts.nnz > BOUND_ENTRIES:
         size = math.ceil(len(corpus) * BOUND_ENTRIES / corpus.counts.nnz)
         corpus = corpus[np.random.default_rng(0).choice(len(corpus), size, replace=False)]
-    try:
+    return _perplexity(fitted, corpus)
+
+
+def _perplexity(fitted: Fitted, corpus: Corpus) -> float:
+    """As in scikit-learn, any documents have one. If the split holds out no token, all are predicted from the prior."""
+    if halve(corpus.counts)[1].nnz:
         return fitted.perplexity(corpus)
-    except InputError:  # no token to hold out
-        return math.nan
+    if not corpus.num_tokens:
+        return math.inf
+    alpha, counts = np.asarray(fitted.alpha, float), corpus.counts
+    chances = alpha / alpha.sum() @ np.asarray(fitted.topics)[:, counts.indices]
+    return float(np.exp(-(counts.data @ np.log(chances)) / corpus.num_tokens))

@@ -12,11 +12,11 @@ import os
 import shutil
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib import format as npy
@@ -24,7 +24,7 @@ from numpy.lib import format as npy
 from jaxtopics.types import InputError
 
 FORMAT = "jaxtopics"
-VERSION = 1
+VERSION = 2
 _HEADER = "header.json"
 # What zipfile, json and NumPy's header parser raise on damaged bytes.
 _DAMAGE = (
@@ -40,24 +40,65 @@ _DAMAGE = (
 )
 
 
-@contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a temporary path, with the same suffixes, that replaces `path` once the block has succeeded."""
-    target = Path(path).resolve()  # write through a link, not over it
-    if target.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.{target.name[-48:]}")
-    try:
+class Transaction:
+    """Files that replace their targets all together, or not at all. Whatever is not committed is deleted on exit."""
+
+    def __init__(self) -> None:
+        self.staged: dict[Path, Path] = {}  # the temporary file of each target
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+    def stage(self, path: str | os.PathLike[str]) -> Path:
+        """A temporary path, with the same suffixes, to write in place of this one."""
+        target = Path(path).resolve()  # write through a link, not over it
+        if target.is_dir():
+            raise InputError(f"{path} is a folder; give the name of a file.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary = self.staged.setdefault(target, _beside(target))
         temporary.touch()
         if target.exists():
             shutil.copymode(target, temporary)  # a private file stays private
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+        return temporary
+
+    def commit(self, removed: Iterable[Path] = ()) -> None:
+        """Only renames are left to do. If one fails, as on a file that another program has locked, all are undone."""
+        for temporary in self.staged.values():
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+        # The last target is replaced in one step, after which nothing can fail. A lone file is then never absent.
+        aside = {path: _beside(path) for path in (*removed, *list(self.staged)[:-1]) if os.path.lexists(path)}
+        moves, done = [*aside.items(), *((new, target) for target, new in self.staged.items())], 0
+        try:
+            for source, target in moves:
+                source.replace(target)
+                done += 1
+        except BaseException:
+            for source, target in reversed(moves[:done]):
+                target.replace(source)
+            raise
+        self.staged.clear()
+        for old in aside.values():
+            old.unlink()
+
+    def discard(self) -> None:
+        while self.staged:
+            self.staged.popitem()[1].unlink(missing_ok=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name[-48:]}")
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a temporary path, with the same suffixes, that replaces `path` once the block has succeeded."""
+    with Transaction() as files:
+        yield files.stage(path)
+        files.commit()
 
 
 def save(
@@ -80,13 +121,24 @@ def save(
 
 def load(path: str | os.PathLike[str], *, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """Reads the arrays and metadata that `save` wrote with the same `kind`."""
+    with _opened(path, kind) as (archive, header):
+        return {name: _read_array(archive, name) for name in header["arrays"]}, header["metadata"]
+
+
+def peek(path: str | os.PathLike[str], *, kind: str) -> tuple[int, dict[str, Any]]:
+    """The file's format version and its metadata, without its arrays."""
+    with _opened(path, kind) as (_, header):
+        return header["version"], header["metadata"]
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str], kind: str) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     if not Path(path).is_file():
         raise InputError(f"There is no {kind} file at {path}.")
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                header = _read_header(archive, path, kind)
-                return {name: _read_array(archive, name) for name in header["arrays"]}, header["metadata"]
+                yield archive, _read_header(archive, path, kind)
         except InputError:
             raise
         except _DAMAGE as error:

@@ -59,14 +59,28 @@ def test_tomotopy_topics():
     assert_same_model(fitted, np.array([document.get_topic_dist() for document in peer.docs]))
 
 
-def test_pyldavis_keeps_the_numbering():
+def test_pyldavis_saves_its_page_with_the_topics_in_order(tmp_path):
     pyldavis = pytest.importorskip("pyLDAvis")
     fitted = convert.from_topics(TRUTH.topics, [f"w{word}" for word in range(20)])
     arguments = convert.to_pyldavis(fitted, [*TOKENS, []])
     prepared = pyldavis.prepare(**arguments, R=5, n_jobs=1)
-    assert prepared.topic_coordinates["topics"].tolist() == prepared.topic_order == [0, 1, 2]
+    pyldavis.save_html(prepared, str(tmp_path / "topics.html"))
+    assert prepared.topic_coordinates["topics"].tolist() == prepared.topic_order == [1, 2, 3]
     shares = np.bincount(TRUTH.assignments) / len(TRUTH.assignments)
     np.testing.assert_allclose(prepared.topic_coordinates["Freq"] / 100, shares, atol=0.03)
+    own_map = pyldavis.js_PCoA(arguments["topic_term_dists"])
+    np.testing.assert_allclose(np.abs(prepared.topic_coordinates[["x", "y"]]), np.abs(own_map), atol=1e-6)
+
+
+def test_a_tomotopy_hdp_loses_its_dead_topics():
+    tomotopy = pytest.importorskip("tomotopy")
+    model = tomotopy.HDPModel(initial_k=30, seed=1)
+    for tokens in TOKENS:
+        model.add_doc(tokens)
+    model.train(100, workers=1)
+    fitted = convert.from_tomotopy(model)
+    assert fitted.num_topics == model.live_k < model.k and fitted.sizes.min() > 0
+    assert fitted.sizes.sum() == model.num_words and fitted.alpha.sum() == pytest.approx(model.alpha)
 
 
 @pytest.mark.parametrize(

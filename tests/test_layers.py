@@ -7,11 +7,13 @@ import jaxtopics as jt
 
 LAYERS = [
     "types",
+    "memory",
     "data storage programs kernels random",
     "algorithms",
     "models",
     "fitting evaluation functional",
     "api",
+    "analysis",
     "report sklearn convert plot",
     "cli __init__ __main__",
 ]

@@ -1,4 +1,6 @@
 import gc
+import multiprocessing
+import os
 
 import numpy as np
 import pytest
@@ -36,3 +38,12 @@ def test_a_corpus_of_another_shape_leaves_no_program_outside_the_limit():
         return num_alive()
 
     assert alive_after(20) == alive_after(21)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_is_told_to_spawn():
+    fitted = jt.fit(jt.LDA(2), np.eye(4, dtype=int) * 5, max_steps=2)
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(RuntimeError, match="spawn"):
+        pool.apply_async(jt.Fitted.transform, (fitted, np.eye(4))).get(timeout=60)
+    assert fitted.transform(np.eye(4)).shape == (4, 2)

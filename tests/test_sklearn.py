@@ -125,3 +125,10 @@ def test_a_pipeline_from_texts_gives_named_columns():
     ]
     first, second, third, fourth = table.to_numpy().argmax(1)[:4]
     assert first == third != second == fourth
+
+
+def test_empty_and_one_token_documents_have_scores():
+    lda = LatentDirichletAllocation(2, random_state=0).fit(np.random.default_rng(0).poisson(1, (30, 8)))
+    assert lda.score(np.zeros((1, 8))) == 0 and lda.perplexity(np.zeros((1, 8))) == np.inf
+    chances = np.exp([lda.score(row[None]) for row in np.eye(8)])
+    assert chances.sum() == pytest.approx(1, rel=1e-4)

@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.kernels.maximize import m_step
 from jaxtopics.random import uniform
-from jaxtopics.types import Key, float_type, pytree, static
+from jaxtopics.types import Key, Scalar, float_type, pytree, static
 
 START_ETA = 0.03
 
@@ -48,8 +48,10 @@ class Priors:
         alpha = jnp.asarray(learned_from if self.alpha is None else self.alpha, float_type())
         return jnp.broadcast_to(alpha, (*alpha.shape[:-1], num_topics))
 
-    def start_eta(self, learned_from: float = START_ETA) -> Float[Array, "*#K #V"]:
-        return jnp.asarray(learned_from if self.eta is None else self.eta, float_type())
+    def start_eta(self, tokens_per_entry: Scalar, learned_from: float = START_ETA) -> Float[Array, "*#K #V"]:
+        """A learned η starts at an eighth of a word's mean count in a topic at most, or small topics would die."""
+        eta = jnp.minimum(learned_from, tokens_per_entry / 8) if self.eta is None else self.eta
+        return jnp.asarray(eta, float_type())
 
     def tie(self, by_topic: Float[Array, " K"]) -> Float[Array, " K"]:
         """Share a statistic of α among the topics, if α is symmetric."""

@@ -53,6 +53,7 @@ class AilmentGibbs(AilmentEM):
     num_samples: int = static(default=80)
 
     objective = "log-likelihood"
+    bytes_per_token = 60
 
     @property
     def phases(self) -> tuple[Phase, ...]:

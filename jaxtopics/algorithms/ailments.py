@@ -6,7 +6,6 @@ general word, then for each word that can be a symptom, each that can be a treat
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any, NamedTuple, Self, cast
 
 import jax
@@ -54,6 +53,7 @@ class AilmentParameters(NamedTuple):
     sizes: Float[Array, " K"]  # each topic's expected number of training tokens
     ailment_sizes: Float[Array, "A 3"]  # the same, with those of its reference
     aspect_shares: Float[Array, " 3"]  # of the training tokens
+    background_sizes: Float[Array, " 3"] | None = None  # files of format version 1 lack them
 
     @property
     def mixing(self) -> Mixing:
@@ -95,11 +95,11 @@ class AilmentEM(CrossFittedEM):
         if self.alpha is not None and np.ndim(self.alpha):
             return num_topics, self.num_ailments
         spare = 0 if np.ndim(self.weight_prior) else round(free * self.ailment_surplus)
-        return num_topics + round(num_topics * self.surplus), self.num_ailments + spare
+        return num_topics + round(num_topics * self.settings.surplus), self.num_ailments + spare
 
     @property
     def settled_widths(self) -> tuple[int, int]:
-        return self.widths if self.keeps_width else (self.priors.num_topics, self.num_ailments)
+        return self.widths if self.settings.keeps_width else (self.priors.num_topics, self.num_ailments)
 
     @property
     def width(self) -> int:
@@ -109,9 +109,10 @@ class AilmentEM(CrossFittedEM):
         return len(self._rows(num_words)) + 1
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        own = dataclasses.replace(self, surplus=0) if has_topics else self
+        own = self.with_defaults(surplus=0) if has_topics else self
         empty = sum(own.widths) - self.priors.num_topics - self.num_ailments
-        return dataclasses.replace(own, keeps_width=own.keeps_width or is_cheap_to_carry(own, corpus, empty))
+        overtime = 4 * self.settings.explore_steps if self.explore_steps is None else 0
+        return own.with_defaults(keeps_width=is_cheap_to_carry(own, corpus, empty), overtime=overtime)
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         return super().pack(Corpus(self._marked_counts(corpus)), layout)
@@ -171,7 +172,7 @@ class AilmentEM(CrossFittedEM):
             beliefs = kernel.update_switches(mixing, evidence, beliefs) if step else beliefs
             beliefs = kernel.update_topics(mixing, evidence, beliefs)
         # Symptoms and treatments lead at first. Else an ailment is as likely to form around a general topic.
-        progress = common.steps.astype(counts.dtype) / max(self.explore_steps, 1)
+        progress = common.steps.astype(counts.dtype) / max(self.settings.explore_steps, 1)
         left = jnp.where(common.phase == EXPLORE, jnp.maximum(1 - progress, 0), 0)
         marked = block.words >= self._num_words(common.total)
         emphasis = jnp.where(marked, LOUD, QUIET) ** left
@@ -340,5 +341,5 @@ class AilmentEM(CrossFittedEM):
         return AilmentParameters(
             sources[:num_topics, 0], sources[num_topics:-1], sources[-1], *self._mixing(common), common.eta,
             sizes[:num_topics].sum(1), sizes[num_topics:-1],
-            normalize(by_aspect(counts[:-1].sum(1, keepdims=True))[0].sum(1)),
+            normalize(by_aspect(counts[:-1].sum(1, keepdims=True))[0].sum(1)), sizes[-1],
         )  # fmt: skip

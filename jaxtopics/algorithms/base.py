@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
@@ -104,7 +105,12 @@ class Algorithm:
     num_folds: ClassVar[int] = 1
     folds_at_once: ClassVar[int] = 1
     tolerance: ClassVar[float] = 1e-4
-    progress_tolerance: float = 0.0  # a step is also small below this share of the phase's whole change
+    # Whether `fit` starts it from the topics of the model's default method. With None, unless those are very large.
+    warm_start: bool | None = False
+    bytes_per_token: ClassVar[int] = 0  # for an algorithm that stores each token
+    progress_tolerance: float | None = (
+        None  # a step is also small below this share of the phase's whole change
+    )
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -129,6 +135,10 @@ class Algorithm:
         """The most numbers held for each slot of a block, which decides how many blocks fit in memory."""
         raise NotImplementedError
 
+    def working_bytes(self, corpus: Corpus) -> float:
+        """What a pass over this corpus holds besides its blocks and its tables."""
+        return self.bytes_per_token * corpus.num_tokens
+
     def num_rows(self, num_words: int) -> int:
         """Of its tables, which may have rows for more than the words."""
         return num_words
@@ -136,6 +146,12 @@ class Algorithm:
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         """This algorithm with any sizes that depend on the corpus, or on having starting topics, filled in."""
         return self
+
+    def with_defaults(self, **values: Any) -> Self:
+        """These values in the fields that are None. What the caller gave stays."""
+        own: Any = self
+        unset = {name: value for name, value in values.items() if getattr(self, name) is None}
+        return dataclasses.replace(own, **unset)  # type: ignore[no-any-return]
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         """The corpus as this algorithm's `data`."""

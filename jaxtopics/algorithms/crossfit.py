@@ -5,7 +5,6 @@ It is an approximation. `docs/methods.md` states its updates and says what each 
 
 from __future__ import annotations
 
-import dataclasses
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -16,23 +15,29 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, conclude, counts_at, smooth
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
-from jaxtopics.algorithms.crossfit_settings import suited_settings, whole_vectors
+from jaxtopics.algorithms.crossfit_settings import Settings, suited_settings, whole_vectors
 from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
 from jaxtopics.data.blocks import Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.expected_priors import certain_counts, expected_tables, match_entropy
-from jaxtopics.kernels.maximize import exposure, update_prior
+from jaxtopics.kernels.maximize import even_out, exposure, limit_alpha, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import EXACT, TINY, first_rows, sum_first, sum_last
+from jaxtopics.kernels.shared_words import separation, word_sharing
 from jaxtopics.random import uniform
 from jaxtopics.types import InputError, Key, Scalar, Tree, on_host, pytree, static
 
-EXPLORE, SETTLE, FINISH = range(3)
+# The last phase is a plain one where the topics share no more words than their prior expects.
+EXPLORE, SETTLE, FINISH, PLAIN_FINISH = range(4)
 Local = tuple[Float[Array, "B R K"], ...]  # for each tier, the topic counts of each row's document
 
 START_ALPHA, START_TOTAL = 0.05, 8.0  # under a larger total, many topics stay vague until they die
 SAMPLE_GROWTH = 1.2
+SETTLED_STRENGTH = 0.1  # what is left of the push
+FINISH_PUSH, FINISH_SOFTNESS = 2.0, 4.0
+FINISHING_STEPS, SEPARATING_STEPS = 3, 8
+SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 
 
@@ -40,7 +45,7 @@ class Common(NamedTuple):
     """What every fold sees."""
 
     total: Float[Array, "V K"]  # S, the sum of the folds' counts
-    boost: Float[Array, "V K"]  # the momentum
+    boost: Float[Array, "V K"]  # a factor on the counts: the momentum or, while finishing, the separation
     alpha: Float[Array, "*D K"]
     eta: Float[Array, "*#K #V"]
     phase: Int[Array, ""]
@@ -66,6 +71,8 @@ class Totals(NamedTuple):
 class CrossFittedEM(Algorithm):
     """Explore with surplus topics, join them and settle, then finish with a few softer passes.
 
+    `adapt` fills in the fields of `Settings` that are None, and leaves any that is given.
+
     Attributes:
         surplus: Extra topics to explore with, as a share of K.
         keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
@@ -75,23 +82,28 @@ class CrossFittedEM(Algorithm):
         inner_steps: Updates of a block's documents in each visit.
         push: How many times a token is taken out of its document while exploring. While settling it falls
             towards 1, where the priors come out unbiased.
-        finish_push: The same while finishing.
-        finish_softness: The factor on η in the topics that the finishing passes see.
+        finish_push: The same while finishing. Unset, it is 2 if the topics share their words, as those of real
+            text do, and otherwise stays as it was.
+        finish_softness: The factor on η in the topics that the finishing passes see. Unset, it is 4 or 1, likewise.
         sample_tokens: The tokens for each topic that exploring needs. A larger corpus is sampled at first.
+        overtime: Further exploring passes, taken while the objective still climbs fast.
+        distinct_share: Of all the topics' top ten words. Finishing parts the topics until it is reached.
     """
 
     priors: Priors
-    surplus: float = static(default=0.5)
-    explore_steps: int = static(default=14)
-    keeps_width: bool = static(default=False)
-    has_background: bool = static(default=False)
+    surplus: float | None = static(default=None)
+    explore_steps: int | None = static(default=None)
+    keeps_width: bool | None = static(default=None)
+    has_background: bool | None = static(default=None)
     pinned: int = static(default=0)
     inner_steps: int = static(default=3)
-    progress_tolerance: float = static(default=6e-3)
+    progress_tolerance: float | None = static(default=None)
     push: ArrayLike = 1.6
-    finish_push: ArrayLike = 2.0
-    finish_softness: ArrayLike = 4.0
-    sample_tokens: ArrayLike = 15000.0
+    finish_push: ArrayLike | None = None
+    finish_softness: ArrayLike | None = None
+    sample_tokens: ArrayLike | None = None
+    overtime: int | None = static(default=None, kw_only=True)
+    distinct_share: float | None = static(default=None, kw_only=True)
 
     objective = "cross-fitted log-likelihood"
     num_folds = 8
@@ -100,29 +112,32 @@ class CrossFittedEM(Algorithm):
     visit_cost = 1  # against LDA's, for the settings that weigh a pass against compiling
 
     @property
+    def settings(self) -> Settings:
+        given = {name: getattr(self, name) for name in Settings._fields}
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+
+    @property
     def phases(self) -> tuple[Phase, ...]:
+        settings = self.settings
         return (
-            Phase(self.explore_steps, overtime=4 * self.explore_steps),
+            Phase(settings.explore_steps, overtime=settings.overtime),
             Phase(100, converges=True),
-            Phase(3),
+            Phase(SEPARATING_STEPS if settings.distinct_share else FINISHING_STEPS),
         )
 
     @property
     def width(self) -> int:
-        num_topics = self.priors.num_topics
-        if not (self.surplus and self.priors.exchangeable):
+        num_topics, surplus = self.priors.num_topics, self.settings.surplus
+        if not (surplus and self.priors.exchangeable):
             return num_topics
-        wanted = num_topics + max(num_topics * self.surplus, 1)
+        wanted = num_topics + max(num_topics * surplus, 1)
         unit = 16 if wanted > 64 else 4 if wanted > 8 else 1  # a CPU is quicker on whole vectors
         return whole_vectors(max(round(wanted / unit) * unit, num_topics + 1))
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        """Settings that are still at their defaults follow the size of the corpus."""
-        if has_topics:
-            return dataclasses.replace(self, surplus=0, explore_steps=0)
-        suited = suited_settings(self, corpus)
-        unset = [name for name in suited if getattr(self, name) == getattr(type(self), name)]
-        return dataclasses.replace(self, **{name: suited[name] for name in unset})
+        """The fields that are unset follow the size of the corpus. Starting topics need no exploring."""
+        suited = Settings(surplus=0, explore_steps=0) if has_topics else suited_settings(self, corpus)
+        return self.with_defaults(**suited._asdict())
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -167,6 +182,10 @@ class CrossFittedEM(Algorithm):
         if phase == SETTLE and self.width > self.priors.num_topics:
             matrix, common = run.call(type(self).merge, self, state.common, self.overlaps(state, data, run))
             state = joined(state, matrix, common, run)
+        if phase == FINISH:
+            return state._replace(
+                common=state.common._replace(**run.call(_start_finishing, state.common.total))
+            )
         return state._replace(common=state.common._replace(phase=on_host(phase), steps=on_host(0)))
 
     def overlaps(self, state: State, data: Packed, run: Runner) -> list[Float[Array, "W W"]]:
@@ -187,11 +206,12 @@ class CrossFittedEM(Algorithm):
         alpha = jnp.minimum(
             START_ALPHA, jnp.minimum(data.num_tokens / data.num_documents / 2, START_TOTAL) / self.width
         )
-        alpha, eta = self.priors.start_alpha(alpha, self.width), self.priors.start_eta()
-        if self.has_background:
+        alpha, eta = (
+            self.priors.start_alpha(alpha, self.width),
+            self.priors.start_eta(data.tokens_per_entry(self.width)),
+        )
+        if self.settings.has_background:
             alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
-        if self.priors.eta is None:
-            eta = jnp.minimum(eta, data.num_tokens / (8.0 * data.num_words * self.width))
         zeros = jnp.zeros((data.num_words, self.width), eta.dtype)
         total = zeros if topics is None else counts_at(topics, data.word_counts)
         return Common(total, zeros + 1, alpha, eta, jnp.int32(EXPLORE), jnp.int32(0)), zeros
@@ -201,10 +221,13 @@ class CrossFittedEM(Algorithm):
         # With few documents a topic, one may rest on this fold alone. Then leave out the token, not the fold.
         kept = jnp.minimum(0.65 * (self.priors.num_topics / data.num_documents) ** 2, 1)
         removed = 1 - kept * (1 - 1 / jnp.maximum(sum_last(own)[:, None], 1))
-        finishing = common.phase == FINISH
         others = common.total - removed * own
-        others = jnp.where(others > 0, others, 0) * jnp.where(finishing, 1, common.boost)
-        return smooth(others, common.eta * jnp.where(finishing, self.finish_softness, 1))
+        others = jnp.where(others > 0, others, 0) * common.boost
+        return smooth(others, common.eta * self.softness(common))
+
+    def softness(self, common: Common) -> Scalar:
+        """The factor on η in the topics that a fold sees."""
+        return _when_finishing(common, self.finish_softness, FINISH_SOFTNESS, 1.0)
 
     def likelihoods(self, common: Common, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
         """The table that a fold's blocks gather from."""
@@ -217,9 +240,11 @@ class CrossFittedEM(Algorithm):
 
     def removed(self, common: Common, counts: Float[Array, "R S"]) -> Float[Array, "R S"]:
         """How many of each slot's tokens leave the document. Repeats of a word vote for each other too."""
-        fading = 0.1 + 0.9 * 0.7 ** (common.steps + 1).astype(counts.dtype)
-        strength = jnp.where(common.phase == SETTLE, fading, 1)
-        push = jnp.where(common.phase == FINISH, self.finish_push, 1 + strength * (self.push - 1))
+        fading = jnp.where(common.phase == SETTLE, 0.7 ** (common.steps + 1).astype(counts.dtype), 1)
+        strength = SETTLED_STRENGTH + (1 - SETTLED_STRENGTH) * jnp.where(
+            common.phase == PLAIN_FINISH, 0, fading
+        )
+        push = _when_finishing(common, self.finish_push, FINISH_PUSH, 1 + strength * (self.push - 1))
         return push * jnp.where(counts > 1, 1 + strength * jnp.minimum(counts - 1, 1) / 2, counts)
 
     def visit(
@@ -263,9 +288,9 @@ class CrossFittedEM(Algorithm):
 
     def share(self, common: Common, data: Packed) -> Scalar:
         """How much of the corpus a pass visits. Topics form on a sample, which then grows to the whole."""
-        first = self.sample_tokens * self.width / data.num_tokens
+        first = self.settings.sample_tokens * self.width / data.num_tokens
         growth = jnp.where(common.phase == SETTLE, SAMPLE_GROWTH ** common.steps.astype(first.dtype), 1)
-        return jnp.where(common.phase == FINISH, 1, jnp.minimum(first * growth, 1))
+        return jnp.where(common.phase >= FINISH, 1, jnp.minimum(first * growth, 1))
 
     def end_pass(
         self, before: Common, total: Float[Array, "V K"], sums: list[tuple[Scalar, Totals]]
@@ -275,22 +300,22 @@ class CrossFittedEM(Algorithm):
         alpha, eta, settling = before.alpha, before.eta, before.phase == SETTLE
         counts = jnp.maximum(total, 0)
         boost = jnp.clip((counts + 0.1) / (jnp.maximum(before.total, 0) + 0.1), 1 / 3, 3)
-        boost = jnp.where(before.steps > 0, jnp.sqrt(boost), 1)
+        boost = jnp.where((before.steps > 0) & (before.phase < FINISH), jnp.sqrt(boost), 1)
+        if wanted := self.settings.distinct_share:
+            boost = jax.lax.cond(before.phase == FINISH, lambda: separation(counts, wanted), lambda: boost)
         if self.priors.alpha is None:
             alive = (alpha > 0).astype(alpha.dtype)
             mean = totals.tables.sum() / alive.sum()
             own = mean if self.priors.symmetric_alpha else totals.tables
-            # A few tables for every topic keep a small one's α from falling until it dies.
-            tables = jnp.where(settling, (own + 10) * mean / (mean + 10), mean)
+            tables = jnp.where(settling, even_out(own, mean), mean)
             learning = (settling | ((before.phase == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
-            learned = update_prior(tables, totals.exposure)
+            learned = alive * update_prior(tables, totals.exposure)
+            learned = limit_alpha(learned, counts, totals.tokens / (totals.documents + TINY))
             # Short documents look mixed while the topics are vague, and a large α would keep them vague.
             ceiling = jnp.maximum(0.9 * alpha, totals.tokens / (3 * totals.documents * len(alpha) + TINY))
-            if self.has_background:
+            if self.settings.has_background:
                 learning &= settling | (np.arange(len(alpha)) != self.pinned)
-            alpha = jnp.where(
-                learning, alive * jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha
-            )
+            alpha = jnp.where(learning, jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha)
         if self.priors.eta is None:
             eta = jnp.where(settling, match_entropy(counts, eta), eta)
         return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
@@ -306,7 +331,7 @@ class CrossFittedEM(Algorithm):
         num_topics = self.priors.num_topics
         matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics, self.pinned)
         alpha = join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
-        columns = self.width if self.keeps_width else whole_vectors(num_topics)
+        columns = self.width if self.settings.keeps_width else whole_vectors(num_topics)
         empty = 0, columns - num_topics  # a topic with α = 0 gets no token
         matrix, alpha = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(self.priors.tie(alpha), empty)
         total = join(common.total, matrix)
@@ -328,6 +353,18 @@ def _expect(
     return sweep(
         partial(algorithm.visit, common, data), algorithm.likelihoods(common, own, data), sample, local
     )
+
+
+def _start_finishing(total: Float[Array, "V K"]) -> dict[str, Array]:
+    """Softer passes make up for a prior that treats all words alike. Where it fits, they would only blur."""
+    phase = jnp.where(word_sharing(total) > SHARED_WORDS, FINISH, PLAIN_FINISH).astype(jnp.int32)
+    return {"phase": phase, "steps": jnp.int32(0), "boost": jnp.ones_like(total)}
+
+
+def _when_finishing(common: Common, given: ArrayLike | None, soft: float, otherwise: ArrayLike) -> Scalar:
+    if given is None:
+        return jnp.where(common.phase == FINISH, soft, otherwise)
+    return jnp.where(common.phase >= FINISH, given, otherwise)
 
 
 def _exchange(total: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> Float[Array, "V K"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,28 @@ QUICK_PASS = 15e6  # rows × topics; a whole fit of such passes costs less than 
 QUICK_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
 MANY_TOPICS = 300  # from here on a pass is dear, and the last ones gain least
 LONG_DOCUMENT = 400  # tokens
+SMALL_CORPUS = 150_000  # tokens
+DISTINCT_SHARE = 0.8
 
 
-def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
-    """Values for fields of a `CrossFittedEM`. They take few distinct values, so that programs are reused."""
-    priors, width = algorithm.priors, algorithm.width
+class Settings(NamedTuple):
+    """The fields of `CrossFittedEM` that may be left unset, with their values when no corpus is known."""
+
+    surplus: float = 0.5
+    explore_steps: int = 14
+    overtime: int = 0
+    keeps_width: bool = False
+    has_background: bool = False
+    progress_tolerance: float = 6e-3
+    sample_tokens: Any = 15000.0
+    distinct_share: float = 0.0
+
+
+def suited_settings(algorithm: Any, corpus: Corpus) -> Settings:
+    """They take few distinct values, so that programs are reused."""
+    priors, width, plain = algorithm.priors, algorithm.width, algorithm.settings
     quick = _rows_in_a_pass(algorithm, corpus) * width < QUICK_PASS
-    sample_tokens = max(float(algorithm.sample_tokens), 1.5 * corpus.num_words)  # or faint topics stay hidden
+    sample_tokens = max(float(plain.sample_tokens), 1.5 * corpus.num_words)  # or faint topics stay hidden
     # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
     patience = np.clip(corpus.num_tokens / corpus.num_documents / LONG_DOCUMENT, 0.5, 4)
     if quick or corpus.num_tokens > sample_tokens * width:
@@ -29,14 +44,20 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> dict[str, Any]:
     patience /= 4 if many else 1
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
     has_room = priors.exchangeable and priors.num_topics - algorithm.pinned > 3
-    return {
-        "surplus": algorithm.surplus / (2 if few_documents or many else 1),
-        "explore_steps": round(algorithm.explore_steps * (2 if quick else 0.7 if many else 1)),
-        "progress_tolerance": algorithm.progress_tolerance / 2 ** round(np.log2(patience)),
-        "sample_tokens": sample_tokens,
-        "keeps_width": is_cheap_to_carry(algorithm, corpus, width - priors.num_topics),
-        "has_background": learns_alpha and has_room and _has_stop_words(corpus),
-    }
+    explore_steps = round(plain.explore_steps * (2 if quick else 0.7 if many else 1))
+    # With so few tokens, chance decides which topics a common word leads. With more, they really share it.
+    scarce = corpus.num_tokens < min(SMALL_CORPUS, priors.num_topics * corpus.num_words)
+    separates = scarce and priors.exchangeable and not few_documents
+    return Settings(
+        surplus=plain.surplus / (2 if few_documents or many else 1),
+        explore_steps=explore_steps,
+        overtime=4 * explore_steps if algorithm.explore_steps is None else 0,
+        keeps_width=is_cheap_to_carry(algorithm, corpus, width - priors.num_topics),
+        has_background=learns_alpha and has_room and _has_stop_words(corpus),
+        progress_tolerance=plain.progress_tolerance / 2 ** round(np.log2(patience)),
+        sample_tokens=sample_tokens,
+        distinct_share=DISTINCT_SHARE if separates else 0.0,
+    )
 
 
 def is_cheap_to_carry(algorithm: Any, corpus: Corpus, empty_columns: int) -> bool:

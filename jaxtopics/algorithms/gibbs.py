@@ -18,7 +18,15 @@ from jaxtopics.data.blocks import Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.lanes import Lanes, pack_lanes
 from jaxtopics.data.packing import Layout
-from jaxtopics.kernels.maximize import exposure, tables, update_eta, update_prior
+from jaxtopics.kernels.maximize import (
+    even_out,
+    exposure,
+    limit_alpha,
+    limit_eta,
+    tables,
+    update_eta,
+    update_prior,
+)
 from jaxtopics.kernels.rows import TINY, UNCHECKED, gather, sum_first
 from jaxtopics.random import loggamma, pick, uniform
 from jaxtopics.types import Key, Scalar, on_host, pytree, static
@@ -59,8 +67,10 @@ class Gibbs(Algorithm):
     priors: Priors
     burn_in: int = static(default=800)
     num_samples: int = static(default=200)
+    warm_start: bool | None = static(default=None, kw_only=True)
 
     objective = "log p(words | assignments, topics)"
+    bytes_per_token = 40
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -101,7 +111,8 @@ class Gibbs(Algorithm):
 
 
 def _start(gibbs: Gibbs, data: Packed, topics: Array | None) -> tuple[Chain, Array, tuple[Array, ...]]:
-    alpha, eta = gibbs.priors.start_alpha(START_ALPHA, gibbs.width), gibbs.priors.start_eta()
+    alpha = gibbs.priors.start_alpha(START_ALPHA, gibbs.width)
+    eta = gibbs.priors.start_eta(data.tokens_per_entry(gibbs.width))
     zeros = jnp.zeros((data.num_words, gibbs.width), eta.dtype)
     table = smooth(zeros if topics is None else counts_at(topics, data.word_counts), eta)
     assignments = tuple(jnp.full_like(lanes.words, UNASSIGNED) for lanes in data.folds[0])
@@ -187,9 +198,10 @@ def _combine(
     priors, alpha, eta, dtype = gibbs.priors, chain.alpha, chain.eta, chain.mean.dtype
     by_word, steps = counts.by_word.astype(dtype), chain.steps + 1
     if priors.alpha is None:
-        alpha = jnp.where(learn, update_prior(priors.tie(counts.tables) + 0.01, counts.exposure), alpha)
+        learned = update_prior(even_out(priors.tie(counts.tables), counts.tables.mean()), counts.exposure)
+        alpha = jnp.where(learn, limit_alpha(learned, by_word, data.num_tokens / data.num_documents), alpha)
     if priors.eta is None:
-        eta = jax.lax.cond(learn, lambda: update_eta(by_word.T, eta), lambda: eta)
+        eta = jax.lax.cond(learn, lambda: limit_eta(update_eta(by_word.T, eta), by_word), lambda: eta)
     mean = chain.mean + (by_word - chain.mean) / jnp.where(chain.burning_in, 1, steps).astype(dtype)
     log_likelihood = sum_first(by_word * jnp.log(table + TINY)).sum()
     return Chain(by_word, mean, alpha, eta, steps, chain.burning_in), Info(log_likelihood / data.num_tokens)

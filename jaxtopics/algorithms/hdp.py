@@ -69,7 +69,7 @@ class PruningEM(CrossFittedEM):
         """Exploring is served first. Topics that have not formed are all alike, and would be joined into one."""
         if max_steps is None:
             return self.phases
-        first = min(self.explore_steps, max_steps)
+        first = min(self.settings.explore_steps, max_steps)
         explore, contest, settle, finish = super().schedule(max_steps - first)
         return (
             explore._replace(steps=first),

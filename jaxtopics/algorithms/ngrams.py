@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.base import Info
-from jaxtopics.algorithms.crossfit import FINISH, SETTLE, Common, CrossFittedEM, Totals
+from jaxtopics.algorithms.crossfit import SETTLE, Common, CrossFittedEM, Totals
 from jaxtopics.data.blocks import Packed
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.packing import Layout
@@ -61,7 +61,7 @@ class NGramEM(CrossFittedEM):
 
     def likelihoods(self, common: Common, own: Float[Array, "C K"], data: Packed) -> Float[Array, "C K"]:
         counts = self.smoothed(common._replace(eta=0 * common.eta), own, data)
-        eta = common.eta * jnp.where(common.phase == FINISH, self.finish_softness, 1)
+        eta = common.eta * self.softness(common)
         return ngrams.likelihoods(*self._distributions(counts, common.extra, eta), self.pairs.words)
 
     def end_pass(

@@ -17,11 +17,13 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
 from jaxtopics.algorithms.em import EM, expect
 from jaxtopics.algorithms.sweep import Statistics
-from jaxtopics.algorithms.variational import WAIT, Posterior, VariationalEM
+from jaxtopics.algorithms.variational import Posterior, VariationalEM
 from jaxtopics.data.blocks import PADDING, Blocks, Packed, Shard, Tier
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.kernels.rows import TINY
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
+
+MOST_DELAY = 50  # mini-batches
 
 
 @pytree
@@ -44,18 +46,18 @@ class MiniBatchVariationalEM(VariationalEM):
     """
 
     inner_steps: ArrayLike = 20
-    wait: ArrayLike = WAIT  # updates before the priors are learned
-    start_alpha: ArrayLike = 1.0
+    wait: ArrayLike | None = None  # updates before the priors are learned: 15, or from starting topics none
+    start_alpha: ArrayLike | None = None
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Posterior:
         posterior = super().start(key, data, topics)
-        if topics is not None:
+        if self.wait is not None:
+            posterior = posterior._replace(wait=jnp.asarray(self.wait, posterior.wait.dtype))
+        if self.start_alpha is None and topics is not None:
             return posterior
-        alpha = jnp.minimum(data.num_tokens / data.num_documents / self.width, self.start_alpha)
-        return posterior._replace(
-            alpha=self.priors.start_alpha(alpha, self.width),
-            wait=jnp.asarray(self.wait, posterior.wait.dtype),
-        )
+        vague = jnp.minimum(data.num_tokens / data.num_documents / self.width, 1.0)
+        alpha = vague if self.start_alpha is None else self.start_alpha
+        return posterior._replace(alpha=self.priors.start_alpha(alpha, self.width))
 
 
 class State(NamedTuple):
@@ -73,12 +75,13 @@ class Online(Algorithm):
     Args:
         em: The batch algorithm.
         step_size: ρ: a number, or a function of the number of updates so far, such as an Optax schedule.
+            Unset, it is `PowerDecay()`, which `adapt` delays if there are starting topics.
         batch_size: Roughly how many documents a mini-batch of `step` has. They come in whole blocks.
         num_batches: The mini-batches in a pass, in place of `batch_size`.
     """
 
     em: EM
-    step_size: Callable[[Scalar], ArrayLike] | ArrayLike = dataclasses.field(default_factory=PowerDecay)
+    step_size: Callable[[Scalar], ArrayLike] | ArrayLike | None = None
     batch_size: int = static(default=256)
     num_batches: int | None = static(default=None)
 
@@ -101,9 +104,16 @@ class Online(Algorithm):
     def width(self) -> int:
         return self.em.width
 
+    @property
+    def warm_start(self) -> bool | None:  # type: ignore[override]
+        return self.em.warm_start
+
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         num_batches = self.num_batches or -(-corpus.num_documents // self.batch_size)
-        return dataclasses.replace(self, em=self.em.adapt(corpus, has_topics), num_batches=num_batches)
+        # Starting topics weigh as much as a pass, or the first mini-batch would wipe them out.
+        delay = min(num_batches, MOST_DELAY) ** (1 / PowerDecay.power) if has_topics else PowerDecay.offset
+        adapted = dataclasses.replace(self, em=self.em.adapt(corpus, has_topics), num_batches=num_batches)
+        return adapted.with_defaults(step_size=PowerDecay(delay))
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -147,7 +157,8 @@ class Online(Algorithm):
     ) -> tuple[State, Scalar]:
         # The schedule runs outside the compiled parts, so that another one compiles nothing.
         count = state.count.astype(float_type())
-        size = self.step_size(count) if callable(self.step_size) else self.step_size
+        schedule = PowerDecay() if self.step_size is None else self.step_size
+        size = schedule(count) if callable(schedule) else schedule
         if isinstance(size, jax.Array):
             size = size.astype(float_type())
         else:

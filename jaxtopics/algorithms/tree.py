@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import NamedTuple, Self
 
 import jax.numpy as jnp
@@ -49,6 +48,7 @@ class TreeEM(CrossFittedEM):
     """
 
     has_background: bool = static(default=True)
+    distinct_share: float = static(default=0.0, kw_only=True)  # a parent and its children share words
     shape: tuple[int, ...] = static(default=(1, 1))  # the topics on each level
     alpha: ArrayLike = 0.5
     evenness: ArrayLike = 10.0
@@ -69,7 +69,7 @@ class TreeEM(CrossFittedEM):
             raise InputError(
                 "A topic tree cannot start from given topics, because it learns their places too."
             )
-        return dataclasses.replace(super().adapt(corpus), has_background=self.has_background)
+        return super().adapt(corpus)
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         """Both middle phases settle, and each starts with a `merge`."""
@@ -83,7 +83,9 @@ class TreeEM(CrossFittedEM):
             self._grow(*both) if common.extra is None else self._prune(common.extra.parents, *both)
         )
         columns = (
-            len(matrix) if self.keeps_width and common.extra is not None else whole_vectors(len(parents))
+            len(matrix)
+            if self.settings.keeps_width and common.extra is not None
+            else whole_vectors(len(parents))
         )
         empty = 0, columns - len(parents)
         matrix, parents = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(parents, empty, "edge")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.algorithms import admixture
 from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row, smooth
@@ -13,7 +13,7 @@ from jaxtopics.algorithms.base import Phase
 from jaxtopics.algorithms.em import EM
 from jaxtopics.algorithms.sweep import Statistics, Visit
 from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR, update_eta
+from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR, limit_eta, tokens_per_entry, update_eta
 from jaxtopics.kernels.rows import first_rows, pool
 from jaxtopics.kernels.special import digamma, gammaln
 from jaxtopics.kernels.variational import (
@@ -21,13 +21,16 @@ from jaxtopics.kernels.variational import (
     document_elbo,
     expected_log,
     infer,
+    log_beta_ratio,
     update_gamma,
     update_phi,
 )
 from jaxtopics.random import fit_dirichlet, uniform
-from jaxtopics.types import Key, Scalar, pytree
+from jaxtopics.types import Key, Scalar, pytree, static
 
 START_ALPHA, START_ETA, START_NOISE = 0.15, 0.12, 0.2
+LEAST_TOTAL = 1.0  # of α while tokens are scarce, when the bound would give each document a single topic
+LEAST_SHARE = 0.2  # of the mean α
 WAIT = 15  # while the topics are alike, so are the documents, and learned priors would grow and keep them so
 
 
@@ -56,6 +59,7 @@ class VariationalEM(EM):
     priors: Priors
     inner_steps: ArrayLike = 7
     inner_tolerance: ArrayLike = 1e-3
+    warm_start: bool | None = static(default=None, kw_only=True)
 
     objective = "ELBO"
     tolerance = 2e-4
@@ -75,7 +79,9 @@ class VariationalEM(EM):
         else:
             by_word = admixture.counts_at(topics, data.word_counts)
         alpha = jnp.minimum(data.num_tokens / data.num_documents / self.width, START_ALPHA)
-        eta = self.priors.start_eta(START_ETA if topics is None else admixture.START_ETA)
+        alpha = jnp.maximum(alpha, LEAST_TOTAL / self.width)
+        most = START_ETA if topics is None else admixture.START_ETA
+        eta = self.priors.start_eta(data.tokens_per_entry(self.width), most)
         return Posterior(
             by_word, self.priors.start_alpha(alpha, self.width), eta, jnp.int32(WAIT * (topics is None))
         )
@@ -115,9 +121,12 @@ class VariationalEM(EM):
         _, alpha, eta, wait = parameters
         if self.priors.alpha is None:
             mean_log = self.priors.tie(statistics.totals.log_sum) / statistics.totals.num_documents
-            alpha = jnp.where(wait > 0, alpha, jnp.clip(fit_dirichlet(mean_log, alpha), MIN_PRIOR, MAX_PRIOR))
+            best = _next_alpha(alpha, mean_log, tokens_per_entry(statistics.by_word) < 1)
+            alpha = jnp.where(wait > 0, alpha, best)
         if self.priors.eta is None:
-            eta = jnp.where(wait > 0, eta, update_eta(statistics.by_word.T, eta))
+            eta = jnp.where(
+                wait > 0, eta, limit_eta(update_eta(statistics.by_word.T, eta), statistics.by_word)
+            )
         return Posterior(statistics.by_word, alpha, eta, jnp.maximum(wait - 1, 0))
 
     def score(self, parameters: Posterior, statistics: Statistics) -> Scalar:
@@ -131,6 +140,16 @@ class VariationalEM(EM):
 
     def conclude(self, parameters: Posterior) -> Admixture:
         return admixture.conclude(parameters.by_word, parameters.alpha, parameters.eta)
+
+
+def _next_alpha(
+    alpha: Float[Array, " K"], mean_log: Float[Array, " K"], scarce: Bool[Array, ""]
+) -> Float[Array, " K"]:
+    """Newton's estimate, raised where the bound would starve a topic. It is taken only if the bound still rises."""
+    best = jnp.clip(fit_dirichlet(mean_log, alpha), MIN_PRIOR, MAX_PRIOR)
+    best *= jnp.where(scarce, jnp.maximum(LEAST_TOTAL / best.sum(), 1), 1)
+    best = jnp.maximum(best, LEAST_SHARE * best.mean())
+    return jnp.where(((best - alpha) * mean_log).sum() >= log_beta_ratio(best, alpha), best, alpha)
 
 
 def _expected_log_topics(posterior: Posterior) -> Float[Array, "V K"]:

@@ -61,6 +61,27 @@ class FittedATAM(Fitted, models=(ATAM,)):
             for a, name in enumerate(self.ailment_names)
         ]
 
+    def token_shares(self) -> tuple[Float[np.ndarray, " K"], dict[str, Float[np.ndarray, " V"]]]:
+        """The ailments and the background have the tokens that the topics do not."""
+        found, model = (
+            jax.tree.map(lambda values: np.asarray(values, np.float64), self.parameters),
+            self.model,
+        )
+        ailments, background = found.ailment_sizes.copy(), found.background_sizes
+        num_references = len(model.references)
+        reference = model.reference_weight / self.num_ailments  # its prior tokens, over the corpus's
+        counted = found.sizes.sum() + ailments.sum()
+        if background is None:
+            total = counted / (found.foreground + num_references * reference)
+            background = total * (1 - found.foreground) * found.aspect_shares
+        total = (counted + background.sum()) / (1 + num_references * reference)
+        ailments[:num_references] *= np.maximum(
+            1 - reference * total / ailments[:num_references].sum(1)[:, None], 0
+        )
+        by_word = np.einsum("ay,ayv->av", ailments / total, found.ailments)
+        sources = dict(zip(self.ailment_names, by_word, strict=True))
+        return found.sizes / total, sources | {"the background": background / total @ found.background}
+
     def infer(self, documents: Any) -> Messages:
         """Each message's topic `proportions` (D, K), `ailments` (D, A) and `switch` (D,), as NumPy arrays."""
         return self._infer(self.table, mark(self.encode(documents), self.model.patterns))

@@ -30,8 +30,8 @@ class FittedDMR(FittedLDA, models=(DMR,)):
     def prevalence(self, name: str, values: Any = None) -> dict[Any, Float[np.ndarray, " K"]]:
         """The topics' expected shares at each value of one covariate, with the others adding nothing.
 
-        By default the values are its categories, its knots in time, or its mean and one standard deviation
-        to either side.
+        By default the values are its categories, its knots in time, or a number's own values. If it has over
+        seven, they are its mean and one standard deviation to either side.
         """
         covariates = {covariate.name: covariate for covariate in self.model.covariates}
         chosen = covariates[find_column(covariates, name, "covariate")]

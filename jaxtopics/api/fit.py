@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -13,14 +15,18 @@ from jaxtyping import ArrayLike, Float
 
 from jaxtopics.api.fitted import Fitted, Provenance
 from jaxtopics.api.plan import Plan, Request, make_plan, opened
-from jaxtopics.data.shards import ShardedCorpus
-from jaxtopics.fitting.checkpoint import Checkpoint, describe
+from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.shards import HeldCorpus, ShardedCorpus
+from jaxtopics.fitting.checkpoint import Checkpoint, describe, earlier_shape
 from jaxtopics.fitting.devices import choose_devices, local, num_hosts, require_same_on_all_hosts
 from jaxtopics.fitting.driver import Callback, Driver
 from jaxtopics.fitting.progress import progress_bar
 from jaxtopics.models.base import Model, check_count, check_known
+from jaxtopics.programs import require_own_runtime
 from jaxtopics.random.arguments import as_topics
-from jaxtopics.types import InputError, float_type
+from jaxtopics.types import InputError, TopicWarning, float_type
+
+STARVED = 0.1  # of the mean topic's size
 
 
 class Interrupted(KeyboardInterrupt):
@@ -75,15 +81,16 @@ def fit(
     """
     if not isinstance(model, Model):
         raise InputError(f"The first argument is {model!r:.60}; expected a model, such as jaxtopics.LDA(20).")
+    require_own_runtime()
     check_known(model, known)
     check_count("seed", seed, least=0)
     for name, value in (("max_steps", max_steps), ("num_threads", num_threads)):
         if value is not None:
             check_count(name, value)
-    chosen = choose_devices(devices)
-    request = Request(
-        model, method, options or {}, known, topics is not None, chosen, num_threads, topic_shards
-    )
+    chosen, options = choose_devices(devices), dict(options or {})
+    if checkpoint is not None:
+        options |= earlier_shape(checkpoint)
+    request = Request(model, method, options, known, topics is not None, chosen, num_threads, topic_shards)
     with ExitStack() as stack:
         if devices is not None:
             stack.enter_context(jax.default_device(local(chosen)[0]))
@@ -101,6 +108,8 @@ def fit(
                 layout = saving.layout
             if num_hosts(chosen) > 1:
                 require_same_on_all_hosts(str((identity, saving and saving.saved)))
+        if plan.starts_warm and not (saving and saving.saved):
+            topics = _default_topics(request, plan.corpus, seed, progress)
         data, backend = plan.start(layout)
         stack.callback(backend.close)
         most_steps = sum(phase.steps for phase in algorithm.schedule(max_steps))
@@ -119,7 +128,25 @@ def fit(
     fitted = Fitted.of(bound.without_training(), parameters, provenance)
     if history.stop_reason == "interrupted":
         raise Interrupted(fitted)
+    fitted = fitted.tested(bound, plan.corpus)
+    for caution in fitted.cautions():
+        warnings.warn(caution, TopicWarning, stacklevel=2)
     return fitted
+
+
+def _default_topics(request: Request, corpus: Corpus, seed: int, progress: bool | None) -> Any:
+    plan = make_plan(dataclasses.replace(request, method=None, options={}), HeldCorpus(corpus), stream=False)
+    most_steps = sum(phase.steps for phase in plan.algorithm.phases)
+    with progress_bar(progress, most_steps, plan.algorithm.objective, "Starting") as draw:
+        parameters, history = Driver(plan.algorithm, *plan.start(plan.layout), seed, callbacks=(draw,)).run()
+    if history.stop_reason == "interrupted":
+        raise KeyboardInterrupt
+    # The other methods would finish off a topic that has next to no tokens, so each such one gets a document.
+    topics, sizes = np.array(parameters.topics), np.asarray(parameters.sizes)
+    starved = np.flatnonzero(sizes < STARVED * sizes.mean())
+    rows = np.random.default_rng(seed).choice(len(corpus), len(starved), p=corpus.lengths / corpus.num_tokens)
+    topics[starved] = (topics[starved] + corpus.counts[rows].toarray() / corpus.lengths[rows, None]) / 2
+    return topics
 
 
 def _identity(plan: Plan, source: ShardedCorpus, devices: list[Any], **settings: Any) -> dict[str, Any]:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import textwrap
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -21,9 +22,11 @@ from jaxtopics.data.sequences import Sequences
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
+from jaxtopics.evaluation.words import copies
 from jaxtopics.fitting.driver import History
+from jaxtopics.memory import require_memory
 from jaxtopics.models.base import Model, check_count
-from jaxtopics.programs import compiled
+from jaxtopics.programs import compiled, require_own_runtime
 from jaxtopics.types import InputError, Tree
 
 
@@ -44,6 +47,14 @@ class Provenance:
 
     def __hash__(self) -> int:
         return 0
+
+
+class Update(NamedTuple):
+    """What new documents did to a model."""
+
+    unseen_share: float  # of their tokens, which were outside the vocabulary and dropped
+    drift: Float[np.ndarray, " K"]  # the total variation from each old topic to the new one
+    taken_over: list[int]  # the topics that moved by over a half, or lost over half of their top ten words
 
 
 class Fitted:
@@ -140,6 +151,7 @@ class Fitted:
 
     def encode(self, documents: Any, *, keep_order: bool = False) -> Corpus:
         """Documents in this model's columns. Words outside its vocabulary are dropped, and counted in `unseen`."""
+        require_own_runtime()  # every kind of inference starts here
         prepared = as_prepared(documents)
         return as_corpus(
             documents if prepared is None else prepared.load(),
@@ -185,6 +197,8 @@ class Fitted:
     def update(self, documents: Any, *, keep: float = 1.0, **settings: Any) -> Fitted:
         """A model that has also learned from new documents. Its words, priors and topic numbers are this one's.
 
+        Its `last_update` has the unseen share and each topic's drift. A topic that was taken over is a warning.
+
         Args:
             keep: The share of the old counts to keep. Below 1, the past fades.
             settings: Keywords of `fit`, such as `checkpoint=`.
@@ -217,6 +231,40 @@ class Fitted:
         """The share of distinct words among the topics' top words."""
         return evaluation.diversity(self.topics, top)
 
+    @property
+    def copies(self) -> list[list[int]]:
+        """The groups of topics that are nearly the same. A sound fit has none."""
+        return copies(self.topics)
+
+    def tested(self, bound: Any, corpus: Corpus) -> Self:
+        """The last step of `fit`: this model, with whatever the bound one kept out of the passes put to use."""
+        return self
+
+    def token_shares(self) -> tuple[Float[np.ndarray, " K"], dict[str, Float[np.ndarray, " V"]]]:
+        """The share of the training tokens in each topic and, by word, in any other named source of words."""
+        sizes = np.maximum(np.asarray(self.sizes, np.float64), 1e-30)
+        return sizes / sizes.sum(), {}
+
+    def cautions(self) -> list[str]:
+        """What is wrong with these topics, in sentences. `fit` gives each as a `TopicWarning`."""
+        if not (groups := self.copies):
+            return []
+        named = "; ".join(", ".join(map(str, group)) for group in groups)
+        return [
+            f"These topics are copies of each other: {textwrap.shorten(named, 80, placeholder=' …')}. The documents "
+            f"gave fewer than {self.num_topics} distinct ones. Use fewer topics, more documents or more steps."
+        ]
+
+    @property
+    def last_update(self) -> Update | None:
+        """What `update` changed, if it made this model."""
+        found = self.provenance.settings.get("last_update")
+        return (
+            None
+            if found is None
+            else Update(found["unseen_share"], np.array(found["drift"]), found["taken_over"])
+        )
+
     def exclusivity(self, top: int = 10) -> Float[np.ndarray, " K"]:
         """How much of its top words' probability each topic has to itself."""
         return evaluation.exclusivity(self.topics, top)
@@ -230,6 +278,7 @@ class Fitted:
 
     def sample(self, num_documents: int, length: ArrayLike, *, seed: int = 0) -> Any:
         """A corpus from the fitted generative process, with its hidden truth."""
+        require_own_runtime()
         return self.model.sample(jax.random.key(seed), self.parameters, num_documents, length)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -245,11 +294,20 @@ def by_document(values: np.ndarray, offsets: Int[np.ndarray, " D+1"]) -> list[np
     return [values[start:end] for start, end in pairwise(offsets.tolist())]
 
 
+def require_room_by_token(corpus: Corpus, width: int = 1) -> None:
+    """For a result of so many numbers for each token."""
+    job = f"A result for each of {corpus.num_tokens:,.0f} tokens"
+    require_memory(
+        (32 + 8 * width) * corpus.num_tokens, job, "Check the counts, or take fewer documents at a time."
+    )
+
+
 def _in_column_order(corpus: Corpus) -> Sequences:
     if np.any(corpus.counts.data % 1):
         raise InputError(
             "The counts are fractional, so they have no single tokens. Pass whole counts or texts."
         )
+    require_room_by_token(corpus)
     words = np.repeat(corpus.counts.indices, corpus.counts.data.astype(np.int64))
     offsets = np.concatenate([[0], np.cumsum(corpus.lengths)]).astype(np.int64)
     return Sequences(words, offsets, np.zeros(len(words), bool))

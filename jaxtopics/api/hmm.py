@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.api.fitted import Fitted, by_document
+from jaxtopics.api.fitted import Fitted, by_document, require_room_by_token
 from jaxtopics.data.blocks import Blocks
 from jaxtopics.data.sequences import Sequences
 from jaxtopics.evaluation.completion import HeldOut, halve_tokens, unseen_share
@@ -62,7 +62,8 @@ class FittedHMM(Fitted, models=(HMM,)):
         return map_tokens(function, self.parameters, self.table, sequences, seen)
 
     def _by_token(self, function: TokenFunction, documents: Any, empty: np.ndarray) -> list[np.ndarray]:
-        sequences = self._sequences(documents)
+        require_room_by_token(corpus := self.encode(documents), empty.shape[-1])
+        sequences = self._sequences(corpus)
         values = np.concatenate([empty, *(values for _, values in self._map(function, sequences))])
         return by_document(values, sequences.offsets)
 

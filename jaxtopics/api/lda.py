@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
-from jaxtopics.api.fitted import Fitted, by_document
+from jaxtopics.api.fitted import Fitted, by_document, require_room_by_token
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.evaluation import marginal_log_likelihood
-from jaxtopics.fitting.posterior import entry_topics, proportion_draws
+from jaxtopics.fitting.posterior import DOCUMENTS_AT_ONCE, NUM_CHAINS, entry_topics, proportion_draws
+from jaxtopics.memory import require_memory
 from jaxtopics.models.base import as_prior, check_count, check_shape
 from jaxtopics.models.lda import LDA
 from jaxtopics.types import InputError
@@ -47,7 +48,7 @@ class FittedLDA(Fitted, models=(LDA,)):
         seed: int = 0,
     ) -> Float[np.ndarray, "D draws K"]:
         """Draws of each document's proportions given the topics, by Gibbs sampling in 32 chains."""
-        draws = list(self._draws(documents, num_draws, alpha, burn_in, seed))
+        draws = list(self._draws(documents, num_draws, alpha, burn_in, seed, keeps_all=True))
         return np.array(draws, self.topics.dtype).reshape(-1, num_draws, self.num_topics)
 
     def credible_intervals(
@@ -85,17 +86,32 @@ class FittedLDA(Fitted, models=(LDA,)):
         return np.broadcast_to(prior, (len(corpus), self.num_topics))
 
     def _draws(
-        self, documents: Any, num_draws: int, alpha: ArrayLike | None, burn_in: int, seed: int
+        self,
+        documents: Any,
+        num_draws: int,
+        alpha: ArrayLike | None,
+        burn_in: int,
+        seed: int,
+        keeps_all: bool = False,
     ) -> Iterator[np.ndarray]:
         check_count("num_draws", num_draws)
         check_count("burn_in", burn_in, least=0)
         check_count("seed", seed, least=0)
         corpus, sequences = self._ordered(documents)
+        held = len(corpus) if keeps_all else min(len(corpus), DOCUMENTS_AT_ONCE)
+        # A document is padded by up to four times, and has a likelihood and each chain's topic for each token.
+        working = 16 * float(corpus.lengths.max(initial=0)) * (self.num_topics + 2 * NUM_CHAINS)
+        require_memory(
+            8 * held * num_draws * self.num_topics + working,
+            f"Making {num_draws:,} draws for each of {len(corpus):,} documents",
+            "Take fewer draws, or fewer or shorter documents at a time.",
+        )
         tokens = by_document(sequences.words, sequences.offsets)
         return proportion_draws(self.topics.T, self._priors(corpus, alpha), tokens, num_draws, burn_in, seed)
 
     def _by_token(self, documents: Any, alpha: ArrayLike | None, likeliest: bool) -> list[np.ndarray]:
         corpus, sequences = self._ordered(documents)
+        require_room_by_token(corpus, 1 if likeliest else self.num_topics)
         by_entry = entry_topics(self.table, self._priors(corpus, alpha), corpus.counts, likeliest)
         cells = (
             np.repeat(np.arange(len(corpus)) * self.num_words, np.diff(sequences.offsets)) + sequences.words

@@ -20,6 +20,7 @@ from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.data.packing import Layout, pack, round_up
 from jaxtopics.fitting.backend import Backend
+from jaxtopics.fitting.devices import Size, require_room
 from jaxtopics.kernels.variational import expected_log
 from jaxtopics.models.lda import LDA
 from jaxtopics.types import Scalar, float_type
@@ -41,6 +42,7 @@ def learn_from_batches(
     """Go on from `learned`, which took so many `updates`, through the corpus in order."""
     check_topic_matrix(model.num_topics, corpus.num_words)
     online, backend = model.online(**options, wait=max(WAIT - updates, 0)), Backend(num_threads)
+    require_room(Size(len(corpus), corpus.counts.nnz, corpus.num_words, online.width), backend, None)
     total = float_type().type(num_documents)
     word_counts = corpus.counts.sum(0).astype(float_type())
     totals = Packed((), word_counts, float_type().type(len(corpus)))  # type: ignore[arg-type]

@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxtopics.algorithms.base import Algorithm
 from jaxtopics.algorithms.crossfit import CrossFittedEM
+from jaxtopics.algorithms.crossfit_settings import Settings
 from jaxtopics.algorithms.em import EM
 from jaxtopics.algorithms.online import Online
 from jaxtopics.algorithms.streamed import Streamed, StreamedCrossFit, StreamedOnline
@@ -27,8 +28,9 @@ from jaxtopics.data.prepare import prepare
 from jaxtopics.data.shards import HeldCorpus, PreparedCorpus, ShardedCorpus, as_prepared
 from jaxtopics.data.streams import CHUNK_ENTRIES, Part, Stream
 from jaxtopics.fitting import devices as hardware
-from jaxtopics.fitting.backend import Backend, device_memory, host_memory
+from jaxtopics.fitting.backend import Backend, device_memory
 from jaxtopics.fitting.devices import Size
+from jaxtopics.memory import host_memory
 from jaxtopics.models.base import Model
 from jaxtopics.types import InputError, Tree
 
@@ -38,6 +40,7 @@ SAMPLE_SHARE = 1 / 8  # of the memory, at most
 CPU_STEP_ENTRIES, STEP_ENTRIES = 1 << 24, 1 << 28  # for each device in a step: seconds of work
 ROUND_SAMPLES = 4  # a round of the default method reads this many times its sample
 ONLINE_UPDATES = 500  # that a streamed online fit aims for
+WARM_START_ENTRIES = 20_000_000  # topics × words; the default method's tables then take 3 GB
 
 
 @contextmanager
@@ -69,6 +72,13 @@ class Request:
     def algorithm(self, model: Model) -> Algorithm:
         return model.algorithm(self.method, **self.options)
 
+    def starts_warm(self, model: Model, num_words: int) -> bool:
+        """From a random start, variational EM and the sampler lose topics that they never find again."""
+        wanted = self.algorithm(model).warm_start
+        if wanted is None:
+            wanted = model.num_topics * num_words <= WARM_START_ENTRIES
+        return wanted and not self.has_topics and self.method not in (None, next(iter(model.methods())))
+
     def why_not_streamed(self) -> str | None:
         name = type(self.model).__name__
         if self.known or np.ndim(getattr(self.model, "alpha", 0)) == 2:
@@ -91,6 +101,7 @@ class Plan:
     corpus: Corpus
     backend: Backend
     layout: Layout
+    starts_warm: bool  # from the topics that the default method finds in `corpus`
 
     streams = False
 
@@ -161,11 +172,13 @@ def _in_memory(request: Request, source: ShardedCorpus) -> Plan:
     corpus = source.load()
     bound = request.model.bind(corpus, **request.known)
     check_topic_matrix(bound.num_topics, corpus.num_words)
-    algorithm = request.algorithm(bound).adapt(corpus, request.has_topics)
+    warm = request.starts_warm(bound, corpus.num_words)
+    algorithm = request.algorithm(bound).adapt(corpus, request.has_topics or warm)
     # A mini-batch of a few blocks does not repay an exchange of all the topics.
     devices = hardware.local(request.devices)[:1] if isinstance(algorithm, Online) else request.devices
-    backend = _backend(request, devices, _size(source, algorithm), bound.num_topics)
-    return Plan(bound, algorithm, corpus, backend, _layout(backend, corpus, algorithm))
+    backend = _backend(request, devices, size := _size(source, algorithm), bound.num_topics)
+    hardware.require_room(size, backend, size, algorithm.working_bytes(corpus))
+    return Plan(bound, algorithm, corpus, backend, _layout(backend, corpus, algorithm), warm)
 
 
 def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
@@ -173,9 +186,10 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     algorithm = request.algorithm(request.model)
     sample = source.sample(_sample_size(source, algorithm, devices))
     bound = request.model.bind(sample)
-    given = request.algorithm(bound)
-    algorithm = given.adapt(sample, request.has_topics)
-    backend = _backend(request, devices, _size(source, algorithm), bound.num_topics)
+    given, warm = request.algorithm(bound), request.starts_warm(bound, source.num_words)
+    algorithm = given.adapt(sample, request.has_topics or warm)
+    backend = _backend(request, devices, size := _size(source, algorithm), bound.num_topics)
+    hardware.require_room(size, backend, None)
     layout = _layout(backend, sample, algorithm)
     num_parts = _num_parts(request, source, given, len(sample))
     stream = Stream(source, num_parts, jax.process_index() % num_hosts, num_hosts)
@@ -185,15 +199,15 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     elif isinstance(algorithm, Online):
         filled = int(np.count_nonzero(stream.documents))  # any empty parts come last
         algorithm = StreamedOnline(algorithm, filled, min(-(-ONLINE_UPDATES // filled), 50))
-    return StreamPlan(bound, algorithm, sample, backend, layout, stream, num_hosts)
+    return StreamPlan(bound, algorithm, sample, backend, layout, warm, stream, num_hosts)
 
 
 def _sample_size(source: ShardedCorpus, algorithm: Algorithm, devices: list[Any]) -> int:
     """The documents that topics need to form on, if the memory allows."""
-    if not isinstance(algorithm, CrossFittedEM):
+    if not isinstance(algorithm, CrossFittedEM) and algorithm.warm_start is False:
         return 1000  # only to check the model against
-    size = _size(source, algorithm)
-    wanted = float(np.asarray(algorithm.sample_tokens)) * algorithm.width / source.num_tokens
+    size, settings = _size(source, algorithm), getattr(algorithm, "settings", Settings())
+    wanted = float(np.asarray(settings.sample_tokens)) * algorithm.width / source.num_tokens
     room = SAMPLE_SHARE * device_memory(devices[0]) * (1 if devices[0].platform == "cpu" else len(devices))
     share = min(wanted, room / size.data_bytes, SAMPLE_SHARE * host_memory() / size.host_bytes)
     return max(math.ceil(share * len(source)), 1000)

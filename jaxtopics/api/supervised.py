@@ -2,19 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
 from jaxtopics.api.lda import FittedLDA
+from jaxtopics.api.responses import with_test_results
+from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.metadata import Label, label_array
 from jaxtopics.models.supervised import SupervisedLDA
 from jaxtopics.types import InputError
 
 
+class Accuracy(NamedTuple):
+    """On documents whose responses the fit had not seen. A score is a root mean square error, or the share right."""
+
+    documents: int
+    score: float
+    baseline: float  # of always guessing the mean, or the commonest class
+
+
 class FittedSupervisedLDA(FittedLDA, models=(SupervisedLDA,)):
-    """Topics with their `effects`: the response, or the classes' logits, of a document wholly on each topic."""
+    """Topics with their `effects`: the response, or the classes' logits, of a document wholly on each topic.
+
+    `effects_low` and `effects_high` are 95% intervals that hold for all the effects at once.
+    """
 
     model: SupervisedLDA
 
@@ -22,6 +36,21 @@ class FittedSupervisedLDA(FittedLDA, models=(SupervisedLDA,)):
     def classes(self) -> tuple[Label, ...]:
         """The columns of `effects` and of `class_probabilities`. A numeric response has none."""
         return self.model.categories
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        """None if there were too few responses to keep some out."""
+        if self.test_scores is None:
+            return None
+        documents, score, baseline = np.asarray(self.test_scores).tolist()
+        return Accuracy(int(documents), score, baseline)
+
+    def tested(self, bound: Any, corpus: Corpus) -> Self:
+        targets = jax.device_get(bound.targets)
+        if not targets.tested.any():
+            return self
+        parameters = with_test_results(self.parameters, targets, self.transform(corpus[targets.tested]))
+        return type(self)(self.model, jax.device_put(parameters), self.provenance)
 
     def predict(self, documents: Any) -> np.ndarray:
         """Each document's expected response, or its likeliest class, from its words alone."""

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import argparse
 import shlex
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from jaxtopics.data.documents import Documents
 from jaxtopics.data.known import known_in_rows
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
+from jaxtopics.report.command import without_folders
 from jaxtopics.report.findings import quality
 from jaxtopics.report.sheets import Sheet
 from jaxtopics.report.words import check_topic
@@ -73,7 +76,8 @@ def fit_and_write(
     arguments: argparse.Namespace, read: Callable[[argparse.Namespace], Documents], stem: str
 ) -> None:
     started = time.perf_counter()
-    build, names = models.model_builder(arguments), folder.given_names(arguments)
+    build, tables = models.model_builder(arguments), folder.given_table(arguments)
+    names = folder.names_in([], tables, arguments.name)
     if arguments.topics not in (None, 1) and not models.MODELS[arguments.model].sized:
         raise InputError(f"--topics does not apply to --model {arguments.model}.")
     num_topics = LADDER[-1] if arguments.topics == "auto" else arguments.topics or DEFAULT_TOPICS
@@ -96,16 +100,39 @@ def fit_and_write(
     fitted = _fit(arguments, training, num_topics, documents, out)
 
     known = models.known_for(fitted, documents)
-    report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options, **known)
-    out.write_report(report)
-    out.write_sheets(sheets)
-    conclude(report, out, started, duplicates=int(training.duplicates.sum()))
+    with out, _keeping(fitted, out):
+        fitted.save(out.new(MODEL))
+        tables = [table.check(fitted) for table in tables]
+        report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options, **known)
+        out.write_report(report, tables)
+        out.write_sheets(sheets)
+        conclude(report, out, started, duplicates=int(training.duplicates.sum()))
+
+
+@contextmanager
+def _keeping(fitted: Fitted, out: Folder) -> Iterator[None]:
+    """A fit may have taken hours, so it outlasts a failure to write its results."""
+    try:
+        yield
+    except BaseException as error:
+        if not out.files.staged:  # they are all in place
+            raise
+        out.files.discard()
+        if isinstance(error, KeyboardInterrupt):
+            _save_unfinished(fitted, out)
+        if not isinstance(error, InputError | OSError):
+            raise
+        message = out.failure(error) if isinstance(error, OSError) else str(error)
+        with suppress(OSError):
+            fitted.save(path := Path(tempfile.mkdtemp(prefix="jaxtopics-"), MODEL))
+            message += f" The model is kept as {path}, for jaxtopics report."
+        raise InputError(message) from None
 
 
 def _fit(
     arguments: argparse.Namespace, training: Training, num_topics: int, documents: Documents, out: Folder
 ) -> Fitted:
-    """Fits each seed, and saves the first as soon as it can, with what was measured among its settings."""
+    """Fits each seed, and returns the first, with what was measured among its settings."""
     prepared = as_prepared(arguments.file)
     if prepared is not None and (arguments.held_out or arguments.drop_duplicates):
         raise InputError(
@@ -116,8 +143,12 @@ def _fit(
     corpus, model = ReusedCorpus.of(training.corpus[rows]), training.build(num_topics)
     aside = f", with {len(held):,} held out for the perplexity" if len(held) else ""
     tell(f"Fitting {type(model).__name__} to {counted(len(prepared or rows), 'document')}{aside}.")
+    typed = [
+        "FOLDER" if each == arguments.file and Path(each).expanduser().is_dir() else each
+        for each in arguments.typed
+    ]
     about = {
-        "command": shlex.join(["jaxtopics", *arguments.typed]),
+        "command": without_folders(["jaxtopics", *typed]),
         "columns": reading.columns_used(documents),
         **models.inference_settings(arguments),
     }
@@ -144,7 +175,6 @@ def _fit(
             _save_unfinished(fits[0], out)
         raise
     fits[0].provenance.settings.update(about)
-    fits[0].save(out.new(MODEL))
     return fits[0]
 
 
@@ -157,11 +187,12 @@ def _save_unfinished(fitted: Fitted, out: Folder) -> None:
         fitted.save(path := out.path / "model.interrupted.npz")
         tell(f"What was learned is in {path}. The earlier results are unchanged.")
     else:
-        fitted.save(path := out.new(MODEL))
-        out.finish({"interrupted": True})
-        tell(
-            f"What was learned is in {path}. For its results, run: jaxtopics report {shlex.quote(str(out.path))}"
-        )
+        out.written.clear()
+        with out:
+            fitted.save(out.new(MODEL))
+            out.finish({"interrupted": True})
+        command = shlex.join(["jaxtopics", "report", str(out.path)])
+        tell(f"What was learned is in {out.path / MODEL}. For its results, run: {command}")
 
 
 def conclude(report: Report, out: Folder, started: float, *, same_model: bool = False, **more: Any) -> None:
@@ -192,6 +223,13 @@ def conclude(report: Report, out: Folder, started: float, *, same_model: bool = 
     else:
         terminal.show_topics(report.topics_sheet, words, fit_width=True)
         terminal.show_views(views)
+    for assumption in dict.fromkeys(
+        found.assumption for found in (report.over_time, report.by_group) if found
+    ):
+        tell(
+            assumption
+            + " If they come in clusters, name the column with --cluster." * ("cluster" not in assumption)
+        )
     if held_out is not None:
         tell(f"Held-out perplexity: {held_out['perplexity'] or float('inf'):,.1f}.")
     tell(f"Wrote {', '.join(out.written)} in {summary['seconds']:.1f} s. Open {out.path / folder.PAGE}")

@@ -5,30 +5,32 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
+import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from jaxtopics.api.fitted import Fitted, load
 from jaxtopics.cli.batches import document_sheets
+from jaxtopics.cli.names import TopicTable, with_notes
 from jaxtopics.cli.options import add_json, add_overwrite, given
 from jaxtopics.cli.reading import READING
-from jaxtopics.cli.terminal import finite
-from jaxtopics.data.documents import Documents, read_documents
+from jaxtopics.cli.record import RECORD, file_digest, input_digest, read_record
+from jaxtopics.cli.terminal import finite, tell
+from jaxtopics.data.documents import Documents
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
-from jaxtopics.report.findings import groups_of, times_of
+from jaxtopics.report.findings import clusters_of, groups_of, times_of
 from jaxtopics.report.prevalence import PERIODS
-from jaxtopics.report.sheets import WRITERS, Sheet, check_format, is_formula, save_sheets
-from jaxtopics.storage import atomic_path
+from jaxtopics.report.sheets import WRITERS, Sheet, check_format, save_sheets
+from jaxtopics.storage import Transaction
 from jaxtopics.types import InputError
 
-MODEL, PAGE, RECORD = "model.npz", "report.html", "run.json"
-REPORTING = ("time", "period", "date_order", "group", "title", "format", "figures")
+MODEL, PAGE = "model.npz", "report.html"
+REPORTING = ("time", "period", "date_order", "group", "cluster", "title", "format", "figures")
 
 
 def add_reporting(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +44,11 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     )
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates such as 01/02/2024")
     add("--group", metavar="COLUMN", help="groups, for prevalence in each")
+    add(
+        "--cluster",
+        metavar="COLUMN",
+        help="what related documents share, such as an author (default: the date)",
+    )
     add(
         "--names",
         metavar="FILE",
@@ -70,32 +77,16 @@ def report_options(arguments: argparse.Namespace, documents: Documents) -> dict[
         check_format(format, len(as_prepared(arguments.file) or documents))
     if arguments.figures:
         import_module("jaxtopics.plot")
-    name = "standard input" if arguments.file == "-" else Path(os.path.abspath(arguments.file)).name
-    options: dict[str, Any] = {"title": arguments.title or f"Topics in {name}"}
+    name = "standard input" if arguments.file == "-" else Path(arguments.file).name
+    is_folder = os.path.isdir(os.path.expanduser(arguments.file))  # whose name a shared page does not give
+    options: dict[str, Any] = {"title": arguments.title or ("Topics" if is_folder else f"Topics in {name}")}
     if arguments.time is not None:
         options["time"] = times_of(documents, arguments.time, arguments.period, arguments.date_order)
     if arguments.group is not None:
         options["group"] = groups_of(documents, arguments.group)
+    if arguments.cluster is not None:
+        options["cluster"] = clusters_of(documents, arguments.cluster)
     return options
-
-
-def given_names(arguments: argparse.Namespace) -> dict[int, str]:
-    return (read_names(arguments.names) if arguments.names else {}) | dict(arguments.name or ())
-
-
-def read_names(path: str | Path) -> dict[int, str]:
-    try:
-        table = read_documents(
-            path, text="name", id="topic", format=None if Path(path).suffix != ".txt" else "csv"
-        )
-    except InputError as error:
-        raise InputError(f"The names in {path} cannot be read. {error}") from None
-    names = {}
-    for topic, name in zip(table.ids, map(str, table.texts or ()), strict=False):
-        if not (number := re.fullmatch(r"\s*(?:topic[ _]?)?(\d{1,9})\s*", topic, re.IGNORECASE)):
-            raise InputError(f"In {path}, {topic!r:.40} is not a topic's number.")
-        names[int(number[1])] = name[1:] if name.startswith("'") and is_formula(name[1:]) else name
-    return names
 
 
 def model_path(path: str) -> Path:
@@ -106,10 +97,21 @@ def load_model(path: str) -> Fitted:
     return load(model_path(path))
 
 
-def saved_names(path: str) -> dict[int, str]:
-    """The names in the `topics.csv` that belongs to this model, if it has one."""
+def saved_table(path: str, fitted: Fitted) -> list[TopicTable]:
+    """The `topics.csv` that belongs to this model, if it has one."""
     table = model_path(path).with_name("topics.csv")
-    return read_names(table) if model_path(path).name == MODEL and table.exists() else {}
+    return [TopicTable.read(table).check(fitted)] if model_path(path).name == MODEL and table.exists() else []
+
+
+def given_table(arguments: argparse.Namespace) -> list[TopicTable]:
+    return [TopicTable.read(arguments.names)] if arguments.names else []
+
+
+def names_in(saved: list[TopicTable], given: list[TopicTable], typed: Any = None) -> dict[int, str]:
+    """An empty cell of a given table erases no name."""
+    names = {topic: name for table in saved for topic, name in table.names.items()}
+    names |= {topic: name for table in given for topic, name in table.names.items() if name.strip()}
+    return names | dict(typed or ())
 
 
 def check_free(paths: Iterable[Path], arguments: argparse.Namespace) -> None:
@@ -130,15 +132,32 @@ def unused_path(stem: str) -> Path:
 
 
 class Folder:
-    """Where a command's results go. `run.json` there records the run, and lists the files that it wrote."""
+    """Where a command's results go. They all appear together, when it ends with `finish` or `commit`.
+
+    `run.json` there records the run, and lists the files that it wrote.
+    """
 
     def __init__(self, path: str | Path, arguments: argparse.Namespace) -> None:
         self.path, self.arguments = Path(path).expanduser(), arguments
-        self.written: list[str] = []
+        self.written: dict[str, Path] = {}  # each file's temporary path
         existing = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise InputError(f"{existing} is not a folder that can be written to. Give another --out.")
-        self.earlier = read_record(self.path)
+        self.earlier, self.files = read_record(self.path), Transaction()
+        # Before the input is read, so that a change during a long fit shows.
+        self.input_digest = input_digest(arguments.file, self.path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
+        unwritten = bool(self.files.staged)
+        self.files.discard()
+        if isinstance(error, OSError) and unwritten:
+            raise InputError(self.failure(error)) from None
+
+    def failure(self, error: OSError) -> str:
+        return f"The results could not be written to {self.path}: {error.strerror or error}. Nothing there has changed."
 
     def check(self, *names: str) -> None:
         check_free([self.path / name for name in names], self.arguments)
@@ -151,8 +170,8 @@ class Folder:
 
     def new(self, name: str) -> Path:
         self.check(name)
-        self.written.append(name)
-        return self.path / name
+        self.written[name] = self.files.stage(self.path / name)
+        return self.written[name]
 
     def _files(self, stems: Iterable[str]) -> list[str]:
         formats = dict.fromkeys(["csv", *(getattr(self.arguments, "format", None) or ())])
@@ -162,9 +181,11 @@ class Folder:
         for name in self._files(sheets):
             sheets[Path(name).stem].save(self.new(name))
 
-    def write_report(self, report: Report) -> None:
+    def write_report(self, report: Report, tables: list[TopicTable]) -> None:
+        """The users' own columns of the `tables` stay in the topics' table, and out of the page, which is shared."""
         report.save(self.new(PAGE))
         sheets = report.sheets()
+        sheets["topics"] = with_notes(sheets["topics"], tables)
         # The report has a sample of a prepared corpus, but every document gets its row.
         if as_prepared(self.arguments.file) is not None:
             del sheets["documents"]
@@ -176,34 +197,38 @@ class Folder:
             extra = [name for name in ("over_time", "by_group") if getattr(report, name) is not None]
             for name in ["top_words", "sizes", "topic_map", *extra]:
                 figure = getattr(plot, name)(report)
-                with atomic_path(self.new(f"{name}.{format}")) as temporary:
-                    figure.savefig(temporary, dpi=150)
+                figure.savefig(self.new(f"{name}.{format}"), dpi=150)
                 plot.pyplot.close(figure)
 
     def finish(self, summary: Mapping[str, Any], *, same_model: bool = False) -> dict[str, Any]:
-        """Writes the record. Earlier results that nothing replaced are removed, lest they mislead."""
+        """Writes the record, and puts all the files in place. Earlier results that nothing replaced are removed."""
         options = given(self.arguments, "file", "since", *READING, *REPORTING)
         for name in {"file", "vocabulary"} & options.keys():
             options[name] = options[name] if options[name] == "-" else os.path.abspath(options[name])
-        files = list(self.written)
-        for file in sorted(self.path.iterdir()):
-            if file.name in self.earlier.get("files", ()) and file.name not in files and file.is_file():
-                if same_model and file.stem in ("model", "select"):
-                    files.append(file.name)
-                    continue
-                with suppress(InputError):  # it stays if it is the input, or if overwriting was not allowed
-                    self.check(file.name)
-                    file.unlink()
-        record = {**summary, "options": options, "files": files}
-        with atomic_path(self.path / RECORD) as temporary:
-            temporary.write_text(json.dumps({"jaxtopics": 1, **finite(record)}, indent=1) + "\n")
+        digests, stale = {name: file_digest(path) for name, path in self.written.items()}, []
+        for name in self.earlier.get("files", ()):
+            if (file := self.path / name).parent != self.path or not file.is_file():
+                continue
+            if same_model and file.stem in ("model", "select"):
+                digests[name] = file_digest(file)
+                continue
+            with suppress(InputError):  # it stays if it is the input, or if overwriting was not allowed
+                self.check(name)
+                stale += [file] * (name not in self.written)
+                if same_model and name != "topics.csv":
+                    self._keep_if_edited(file)
+        record = {**summary, "options": options, "files": list(digests)}
+        record |= {"input_digest": self.input_digest, "digests": digests}
+        self.files.stage(self.path / RECORD).write_text(
+            json.dumps({"jaxtopics": 1, **finite(record)}, indent=1) + "\n"
+        )
+        self.files.commit(stale)
         return {**summary, "out": str(self.path), "files": record["files"]}
 
-
-def read_record(folder: Path) -> dict[str, Any]:
-    """Empty if the folder has no record, or if its `run.json` is some other program's."""
-    with suppress(OSError, ValueError):
-        record = json.loads((folder / RECORD).read_bytes())
-        if isinstance(record, dict) and "jaxtopics" in record:
-            return record
-    return {}
+    def _keep_if_edited(self, file: Path) -> None:
+        """A report that is only written again must not cost anyone their notes in its tables."""
+        if self.earlier.get("digests", {}).get(file.name) not in (None, file_digest(file)):
+            names = (file.with_name(f"{file.stem}.edited{f'-{n}' * (n > 1)}{file.suffix}") for n in count(1))
+            copy = next(name for name in names if not os.path.lexists(name))
+            shutil.copy(file, self.files.stage(copy))
+            tell(f"Note: {file.name} had been edited, and is kept as {copy.name}.")

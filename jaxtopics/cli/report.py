@@ -1,7 +1,7 @@
 """Write the report and the tables again from a saved model: with names, other columns or other documents.
 
-Without FILE it reads the file that fit read, with the same options. Names typed into the folder's
-topics.csv are kept.
+Without FILE it reads the file that fit read, with the same options. A file that has changed since must be
+named. Names and columns typed into the folder's topics.csv are kept.
 
 examples:
   jaxtopics report results --name 3=Ebola --time date --overwrite
@@ -17,6 +17,7 @@ from jaxtopics.cli import demo, folder, models, reading
 from jaxtopics.cli.fit import conclude
 from jaxtopics.cli.folder import MODEL, REPORTING, Folder
 from jaxtopics.cli.options import add_model_file
+from jaxtopics.cli.record import read_record, require_same_input
 from jaxtopics.report import Report
 from jaxtopics.types import InputError
 
@@ -35,15 +36,20 @@ def run(arguments: argparse.Namespace) -> None:
     started, saved = time.perf_counter(), folder.model_path(arguments.saved)
     fitted = folder.load_model(arguments.saved)
     if arguments.file is None:
-        recorded = folder.read_record(saved.parent).get("options", {})
+        recorded = (record := read_record(saved.parent)).get("options", {})
         if recorded.get("file", "-") == "-" and "since" not in recorded:
             raise InputError(
                 f"No file of documents is recorded for {saved}. Give one: jaxtopics report MODEL FILE."
             )
+        require_same_input(saved.parent, record)
         for name in ("file", "since", *reading.READING, *REPORTING):
             if getattr(arguments, name) is None:
                 setattr(arguments, name, recorded.get(name))
-    names = folder.saved_names(arguments.saved) | folder.given_names(arguments)
+    own, given = (
+        folder.saved_table(arguments.saved, fitted),
+        [table.check(fitted) for table in folder.given_table(arguments)],
+    )
+    names = folder.names_in(own, given, arguments.name)
     out = Folder(arguments.out or saved.parent, arguments)
     same_model = (out.path / MODEL).exists() and saved.samefile(out.path / MODEL)
     out.check(*[MODEL] * (not same_model))
@@ -52,7 +58,8 @@ def run(arguments: argparse.Namespace) -> None:
     (documents,) = [demo.read_addresses(arguments)] if is_demo else reading.read_for(fitted, arguments)
     options = folder.report_options(arguments, documents) | models.known_for(fitted, documents)
     report = Report(fitted, documents, names=names, **options)
-    if not same_model:
-        fitted.save(out.new(MODEL))
-    out.write_report(report)
-    conclude(report, out, started, same_model=same_model)
+    with out:
+        if not same_model:
+            fitted.save(out.new(MODEL))
+        out.write_report(report, own + given)
+        conclude(report, out, started, same_model=same_model)

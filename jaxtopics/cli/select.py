@@ -57,9 +57,11 @@ def run(arguments: argparse.Namespace) -> None:
         for line in str(selection).splitlines():
             terminal.show(line)
     if out:
-        Sheet.of_records(selection.table).save(out.new(_TABLE))
-        if find_spec("matplotlib"):
-            selection.plot(out.new(_FIGURE))
-        else:
-            terminal.tell(f"Note: {_FIGURE} needs Matplotlib: pip install 'jaxtopics[plot]'.")
+        with out:
+            Sheet.of_records(selection.table).save(out.new(_TABLE))
+            if find_spec("matplotlib"):
+                selection.plot(out.new(_FIGURE))
+            else:
+                terminal.tell(f"Note: {_FIGURE} needs Matplotlib: pip install 'jaxtopics[plot]'.")
+            out.files.commit()
         terminal.tell(f"Wrote {', '.join(out.written)} in {out.path}")

@@ -31,7 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     fitted = folder.load_model(arguments.saved)
-    lexicon, names = Lexicon(fitted), topic_names(fitted, folder.saved_names(arguments.saved))
+    saved = folder.names_in(folder.saved_table(arguments.saved, fitted), [])
+    lexicon, names = Lexicon(fitted), topic_names(fitted, saved)
     sheet, own_views = topics_sheet(lexicon, names, {}), views(fitted, lexicon, names)
     words = lexicon.top(arguments.words, arguments.distinctive)
     if arguments.json:

@@ -1,6 +1,6 @@
 """Let a saved LDA model learn from new documents too, and write the new model.
 
-Its words and its topics' numbers stay the same.
+Its words and its topics' numbers stay the same. It prints each topic's drift, the share of its probability that moved.
 
 example:
   jaxtopics update results today.csv --keep 0.9 --out today.npz
@@ -12,9 +12,18 @@ import argparse
 from pathlib import Path
 
 from jaxtopics.cli import folder, reading
-from jaxtopics.cli.options import add_checkpoint, add_model_file, add_overwrite, add_seed, given, share
-from jaxtopics.cli.terminal import counted, tell
+from jaxtopics.cli.options import (
+    add_checkpoint,
+    add_json,
+    add_model_file,
+    add_overwrite,
+    add_seed,
+    given,
+    share,
+)
+from jaxtopics.cli.terminal import counted, show, show_json, tell
 from jaxtopics.data.shards import as_prepared
+from jaxtopics.report.words import Lexicon
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_seed(parser)
     add_checkpoint(parser)
     add_overwrite(parser)
+    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,5 +46,15 @@ def run(arguments: argparse.Namespace) -> None:
     )
     folder.check_free([path], arguments)
     documents = as_prepared(arguments.file) or next(reading.read_for(fitted, arguments))
-    fitted.update(documents, keep=arguments.keep, **given(arguments, "seed", "checkpoint")).save(path)
+    updated = fitted.update(documents, keep=arguments.keep, **given(arguments, "seed", "checkpoint"))
+    updated.save(path)
+    changes = updated.last_update
+    assert changes is not None
+    if arguments.json:
+        show_json(changes._asdict() | {"drift": changes.drift.tolist(), "out": str(path)})
+    else:
+        show("topic  drift  words")
+        for topic, (drift, words) in enumerate(zip(changes.drift, Lexicon(updated).top(), strict=True)):
+            show(f"{topic:5d} {drift:6.1%}  {' '.join(words)}")
+    tell(f"{changes.unseen_share:.1%} of the tokens were outside the vocabulary.")
     tell(f"Learned from {counted(len(documents), 'new document')}. Wrote {path}")

@@ -58,6 +58,10 @@ class Packed:
     def num_tokens(self) -> Scalar:
         return self.word_counts.sum()
 
+    def tokens_per_entry(self, num_topics: int) -> Scalar:
+        """The mean count of a word in a topic."""
+        return self.num_tokens / (float(self.num_words) * num_topics)
+
     @property
     def totals(self) -> Packed:
         """The same without the blocks, for functions that should not recompile when those change shape."""

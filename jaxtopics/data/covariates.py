@@ -17,6 +17,7 @@ from jaxtopics.types import InputError, float_type
 
 CATEGORY, NUMBER, DATE = "category", "number", "date"
 MAX_KNOTS, DOCUMENTS_PER_KNOT = 12, 100
+FEW_VALUES = 7  # a number with no more is shown at each of them
 _CELLS_TRIED = 60
 _YEAR = re.compile(r"\d{4}|\d[-/.]\d+[-/.]\d")
 
@@ -37,7 +38,8 @@ class Covariate(NamedTuple):
 
     name: str
     kind: str
-    levels: tuple[Any, ...]  # the categories, the mean and standard deviation, or the knots in Unix seconds
+    # The categories; the mean, the standard deviation and, if it has few, a number's values; or the knots in seconds.
+    levels: tuple[Any, ...]
 
     @property
     def features(self) -> list[str]:
@@ -46,7 +48,7 @@ class Covariate(NamedTuple):
     def grid(self) -> list[Any]:
         """The values at which to show its effect."""
         if self.kind == NUMBER:
-            return [self.levels[0] + steps * self.levels[1] for steps in (-1, 0, 1)]
+            return list(self.levels[2:]) or [self.levels[0] + steps * self.levels[1] for steps in (-1, 0, 1)]
         if self.kind == DATE:
             times = np.array(self.levels, "datetime64[s]")
             return [cell_text(time) for time in times.tolist()]
@@ -138,7 +140,11 @@ def _describe(name: str, kind: str, cells: Sequence[Any]) -> Covariate:
     if len(levels) < 2:
         raise InputError(f"The covariate {name!r} never varies, so it can explain nothing. Leave it out.")
     if kind == NUMBER:
-        levels = float(values.mean()), float(values.std())
+        levels = (
+            float(values.mean()),
+            float(values.std()),
+            *levels[: FEW_VALUES * (len(levels) <= FEW_VALUES)].tolist(),
+        )
     elif kind == DATE:
         shares = np.linspace(0, 1, np.clip(len(values) // DOCUMENTS_PER_KNOT, 2, MAX_KNOTS))
         levels = np.unique(np.quantile(values, shares, method="nearest")).astype(np.int64).tolist()

@@ -10,6 +10,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from jaxtopics.data.blocks import PADDING, SLOTS_PER_BLOCK, Blocks, Packed, Tier
+from jaxtopics.memory import require_memory
 from jaxtopics.types import float_type
 
 ROWS = 16
@@ -65,7 +66,12 @@ def pad(
 ) -> tuple[Int[np.ndarray, "D N"], Float[np.ndarray, "D N"]]:
     """Word ids and counts with one row a document, as wide as the longest unless `slots` is larger."""
     lengths = np.diff(counts.indptr)
-    filled = np.arange(max(slots or 1, lengths.max(initial=0))) < lengths[:, None]
+    width = int(max(slots or 1, lengths.max(initial=0)))
+    job = f"Padding {len(lengths):,} documents to {width:,} entries"
+    require_memory(
+        9 * len(lengths) * width, job, "Use algorithm.pack, whose memory follows the non-zero counts."
+    )
+    filled = np.arange(width) < lengths[:, None]
     words, values = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, float_type())
     words[filled], values[filled] = counts.indices, counts.data
     return words, values

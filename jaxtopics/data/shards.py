@@ -11,7 +11,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -158,7 +158,6 @@ class PreparedCorpus(ShardedCorpus):
         self.digest = digest_of(np.array([shard.digest for shard in self.shards]))
         self._stored_words = self.vocabulary
         self._stored_width = self.num_words
-        self._checked: set[int] = set()
 
     def __repr__(self) -> str:
         sizes = f"{len(self):,} documents, {self.num_words:,} words, {self.num_tokens:,.0f} tokens"
@@ -222,22 +221,32 @@ class PreparedCorpus(ShardedCorpus):
         path, entry = shard_path(self.path, shard), self.shards[shard]
         if not path.is_file() or path.stat().st_size != entry.size:
             raise InputError(f"{path} is missing or truncated. Copy or prepare the corpus again.")
-        rest, arrays = np.asarray(np.memmap(path, np.uint8, "r")), []
-        for kind, length in (
-            ("<i8", entry.documents + 1),
-            (entry.word_type, entry.entries),
-            (entry.count_type, entry.entries),
-        ):
-            size = np.dtype(kind).itemsize * length
-            arrays.append(rest[:size].view(kind))
-            rest = rest[size:]
-        offsets = arrays[0]
-        if shard not in self._checked and (
-            offsets[0] or offsets[-1] != entry.entries or (offsets[1:] < offsets[:-1]).any()
-        ):
-            raise InputError(f"{path} is damaged. Copy or prepare the corpus again.")
-        self._checked.add(shard)
-        return Rows(*arrays), rest
+        status = path.stat()
+        _verify(path, entry, status.st_ino, status.st_ctime_ns)
+        return _map_shard(path, entry)
+
+
+def _map_shard(path: Path, entry: ShardFile) -> tuple[Rows, np.ndarray]:
+    rest, arrays = np.asarray(np.memmap(path, np.uint8, "r")), []
+    for kind, length in (
+        ("<i8", entry.documents + 1),
+        (entry.word_type, entry.entries),
+        (entry.count_type, entry.entries),
+    ):
+        size = np.dtype(kind).itemsize * length
+        arrays.append(rest[:size].view(kind))
+        rest = rest[size:]
+    return Rows(*arrays), rest
+
+
+@lru_cache(1 << 16)
+def _verify(path: Path, entry: ShardFile, *_version: int) -> None:
+    """Once for each version of the file. The ids have no digest, but JSON has no zero bytes."""
+    rows, ids = _map_shard(path, entry)
+    offsets = rows.offsets
+    in_order = offsets[0] == 0 and offsets[-1] == entry.entries and (offsets[1:] >= offsets[:-1]).all()
+    if not (in_order and digest_of(*rows) == entry.digest and ids.all()):
+        raise InputError(f"{path} is damaged. Copy or prepare the corpus again.")
 
 
 def as_prepared(documents: Any) -> PreparedCorpus | None:

@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.evaluation.columns import in_columns_of
+from jaxtopics.memory import require_memory
 from jaxtopics.programs import compiled
 from jaxtopics.random import pick, uniform
 from jaxtopics.random.arguments import as_prior, as_topics, check_sizes
@@ -77,6 +78,12 @@ def marginal_log_likelihood(
             "The counts are fractional, but a marginal likelihood needs whole numbers of tokens."
         )
     alphas = np.broadcast_to(as_prior("alpha", alpha, *shape), shape)
+    longest = float(corpus.lengths.max(initial=0))
+    require_memory(
+        longest * (32 + 3 * len(rows)) + 64 * num_particles * len(rows),
+        f"The likelihood of a document of {longest:,.0f} tokens, with {num_particles:,} particles,",
+        "Check the counts, split the document, or use perplexity, which does not visit single tokens.",
+    )
 
     # Each word's largest probability is factored out, so that the rest cannot underflow.
     scale = rows.max(0)

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from jaxtopics.random.arguments import as_topics, check_sizes
 
+COPY_SHARE = 0.8
+
 
 def top_word_ids(topics: ArrayLike, top: int = 10) -> Int[np.ndarray, "K top"]:
     """Each topic's likeliest words in order, at most V of them. Ties go to the lower id."""
@@ -34,3 +36,20 @@ def exclusivity(topics: ArrayLike, top: int = 10) -> Float[np.ndarray, " K"]:
     own = np.take_along_axis(rows, ids, 1)
     shares = np.divide(own, rows.sum(0)[ids], out=np.zeros_like(own), where=own > 0)
     return shares.sum(1) / (own > 0).sum(1)
+
+
+def copies(topics: ArrayLike, top: int = 10) -> list[list[int]]:
+    """The groups of topics that are nearly the same: each has 80% of the probability of the other's top words."""
+    rows = np.asarray(topics)
+    top = min(top, rows.shape[1])
+    covers = np.empty((len(rows), len(rows)), bool)
+    for k, row in enumerate(rows):
+        ids = np.argpartition(row, -top)[-top:]
+        own = row[ids]
+        covers[k] = np.minimum(rows[:, ids], own).sum(1) >= COPY_SHARE * own.sum()
+    groups, left = [], np.ones(len(rows), bool)
+    for k in range(len(rows)):
+        if left[k] and len(group := np.flatnonzero(covers[k] & covers[:, k] & left)) > 1:
+            groups.append(group.tolist())
+            left[group] = False
+    return groups

@@ -7,10 +7,8 @@ import os
 import platform
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -19,6 +17,7 @@ import numpy as np
 from jaxtopics.algorithms.base import Job, Runner, ShardFunction
 from jaxtopics.data.blocks import Fold
 from jaxtopics.data.packing import Layout
+from jaxtopics.memory import host_memory
 from jaxtopics.types import Tree, float_type
 
 T = TypeVar("T")
@@ -38,17 +37,6 @@ def current_device() -> Any:
 
 def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def host_memory() -> int:
-    """The machine's memory, or its container's limit. It does not follow the load, so that fits repeat."""
-    memory = ASSUMED_MEMORY
-    with suppress(AttributeError, ValueError):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory
 
 
 def device_memory(device: Any) -> int:
@@ -160,7 +148,3 @@ class Backend(Runner):
 @cache
 def _threads(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, thread_name_prefix="jaxtopics")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_threads.cache_clear)  # a child has the pools but not their threads

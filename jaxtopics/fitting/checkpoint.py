@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 import tempfile
 import time
 import warnings
@@ -22,6 +23,10 @@ from jaxtopics.fitting.backend import Backend
 from jaxtopics.types import InputError, Tree
 
 KIND = "checkpoint"
+_TUNING = re.compile(
+    r"algorithm.*\.(surplus|explore_steps|has_background|progress_tolerance|finish_\w+|sample_tokens"
+    r"|step_size.offset|wait|start_alpha|warm_up_steps|word_heat|counts|targets|covariates)"
+)
 _ADVICE = "Go back to that, or give another path or delete the file to start again."
 
 
@@ -35,7 +40,7 @@ class Checkpoint:
         self.arrays, self.saved = storage.load(path, kind=KIND) if self.path.exists() else ({}, {})
         # The state has the shape of the blocks, so a machine with other cores keeps to the first one's.
         self.layout = Layout(*self.saved["layout"]) if self.saved else layout
-        self._last = time.monotonic()
+        self.shape, self._last = earlier_shape(path), time.monotonic()
         if self.saved:
             self._check(self.saved["identity"])
         else:
@@ -63,7 +68,12 @@ class Checkpoint:
         leaves = jax.tree.leaves(backend.fetch(state))
         try:
             if backend.num_hosts == 1 or jax.process_index() == 0:
-                metadata = {"identity": self.identity, "layout": self.layout, "position": position}
+                metadata = {
+                    "identity": self.identity,
+                    "layout": self.layout,
+                    "position": position,
+                    "shape": self.shape,
+                }
                 storage.save(
                     self.path, {f"state.{i}": leaf for i, leaf in enumerate(leaves)}, metadata, kind=KIND
                 )
@@ -76,11 +86,26 @@ class Checkpoint:
         self._last = time.monotonic()
 
     def _check(self, saved: dict[str, Any]) -> None:
+        """An earlier release tuned its algorithm otherwise, so there only its kind and its model must agree."""
+        is_older = storage.peek(self.path, kind=KIND)[0] < storage.VERSION
         for name in {**self.identity, **saved}:
+            if is_older and (name not in saved or name not in self.identity or _TUNING.fullmatch(name)):
+                continue
             if (then := saved.get(name)) != (now := self.identity.get(name)):
                 raise InputError(
                     f"{self.path} is from another fit: its {name} was {then}, and is now {now}. {_ADVICE}"
                 )
+
+
+def earlier_shape(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The options that gave the state in an earlier release's checkpoint its shape. For any other file, none."""
+    if not Path(path).exists():
+        return {}
+    version, saved = storage.peek(path, kind=KIND)
+    settings = {name.rpartition(".")[2]: value for name, value in saved["identity"].items()}
+    if version == storage.VERSION or "surplus" not in settings:
+        return saved.get("shape", {})  # a fit that took them keeps them in its later checkpoints
+    return {"surplus": float(settings["surplus"]), "keeps_width": settings["keeps_width"] == "True"}
 
 
 def describe(node: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxtopics.data.shards import digest_of
 from jaxtopics.fitting.backend import Backend, device_memory
+from jaxtopics.memory import require_memory
 from jaxtopics.types import InputError, float_type
 
 DATA_SHARE = TOPICS_SHARE = 0.25  # of an accelerator's memory; launches take the rest
@@ -100,6 +101,23 @@ def fits_in_memory(size: Size, devices: Sequence[Any], host_memory: float) -> bo
     return size.host_bytes <= host_memory and size.data_bytes / len(devices) <= DATA_SHARE * device_memory(
         device
     )
+
+
+def require_room(size: Size, backend: Backend, held: Size | None, working_bytes: float = 0) -> None:
+    """Refuses a fit whose tables, with the documents that it has `held`, do not fit the host or the devices."""
+    on_host, on_devices = (0.0, 0.0) if held is None else (held.host_bytes, held.data_bytes)
+    on_devices += working_bytes
+    job = f"Fitting {size.width:,} topics, surplus ones included, to {size.num_words:,} words"
+    advice = "Use fewer topics, or a smaller vocabulary (max_words)."
+    if on_host + on_devices > size.topic_bytes:
+        job = f"Fitting {size.num_documents:,} documents by this method"
+        advice = "Fit a sample of them, or use the default method of LDA with stream=True."
+    documents, topics = backend.shape
+    if backend.on_cpu:
+        require_memory(on_host + on_devices + size.topic_bytes, job, advice)
+    else:
+        require_memory(on_host, job, advice)
+        require_memory(on_devices / documents + size.topic_bytes / topics, job, advice, backend.memory)
 
 
 def backend_for(

@@ -148,7 +148,7 @@ class Driver:
         before, last = np.abs(np.diff(objectives[-3:]))
         scale = tolerance * max(abs(objectives[-1]), 1)
         if self.tolerance is None:
-            scale = max(scale, self.algorithm.progress_tolerance * np.ptp(objectives))
+            scale = max(scale, (self.algorithm.progress_tolerance or 0) * np.ptp(objectives))
         return bool(before < scale and last < scale and last <= before + 0.01 * scale)
 
     def _key(self, index: int) -> Key:

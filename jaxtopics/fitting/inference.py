@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
@@ -16,6 +17,7 @@ from jaxtopics.data.blocks import Blocks, Tier
 from jaxtopics.data.packing import pack, pad, round_up
 from jaxtopics.fitting.backend import Backend
 from jaxtopics.kernels.rows import gather
+from jaxtopics.memory import require_memory
 from jaxtopics.types import Tree, on_host
 
 # function(shared, the table's rows, block, inputs by row) -> arrays by row, alike on a document's rows
@@ -47,10 +49,17 @@ def map_documents(
         ]
         for rows, outputs in zip(documents, backend.spread(program, calls), strict=True):
             leaves, structure = jax.tree.flatten(outputs)
-            results = results or [np.empty((counts.shape[0], *leaf.shape[2:]), leaf.dtype) for leaf in leaves]
+            results = results or _allocate(counts.shape[0], leaves)
             for result, leaf in zip(results, leaves, strict=True):
                 result[first + rows[rows >= 0]] = np.asarray(leaf)[rows >= 0]
     return jax.tree.unflatten(structure, results or [])
+
+
+def _allocate(num_documents: int, leaves: list[Array]) -> list[np.ndarray]:
+    row_bytes = sum(math.prod(leaf.shape[2:]) * leaf.dtype.itemsize for leaf in leaves)
+    job = f"The result for {num_documents:,} documents"
+    require_memory(num_documents * row_bytes, job, "Take fewer at a time, as transform_batches does.")
+    return [np.empty((num_documents, *leaf.shape[2:]), leaf.dtype) for leaf in leaves]
 
 
 @cache

@@ -10,7 +10,9 @@ from jaxtopics.fitting.driver import Callback, Progress
 
 
 @contextmanager
-def progress_bar(show: bool | None, max_steps: int, objective: str) -> Iterator[Callback]:
+def progress_bar(
+    show: bool | None, max_steps: int, objective: str, title: str = "Fitting"
+) -> Iterator[Callback]:
     """A callback that draws on standard error. With None, it draws only in a terminal or a notebook."""
     if show is None:
         show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
@@ -19,7 +21,7 @@ def progress_bar(show: bool | None, max_steps: int, objective: str) -> Iterator[
         return
     from tqdm import tqdm
 
-    with tqdm(total=max_steps, desc="Fitting", unit="step") as bar:
+    with tqdm(total=max_steps, desc=title, unit="step") as bar:
 
         def draw(progress: Progress) -> None:
             bar.set_postfix_str(f"{objective} {progress.objective:.4f}", refresh=False)

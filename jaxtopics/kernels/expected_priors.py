@@ -9,7 +9,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.kernels.maximize import MAX_PRIOR, MIN_PRIOR
+from jaxtopics.kernels.maximize import MAX_PRIOR, limit_eta
 from jaxtopics.kernels.rows import TINY, over_slots, pool, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
@@ -53,4 +53,4 @@ def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
     entropy = (sizes * entropies).sum() / (sizes.sum() + TINY)
     prior_entropy = digamma(len(by_word) * eta + 1) - digamma(eta + 1)
     growth = (eta + 0.5 / len(by_word)) * jnp.expm1(entropy - prior_entropy)  # as exp ψ(x + 1) ≈ x + ½
-    return jnp.clip(jnp.maximum(eta + growth, eta / 2), MIN_PRIOR, MAX_PRIOR)
+    return limit_eta(jnp.clip(eta + growth, eta / 2, MAX_PRIOR), by_word)

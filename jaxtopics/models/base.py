@@ -36,6 +36,15 @@ class Model:
         """The smallest K that its other settings allow."""
         return 1
 
+    @property
+    def learns_from_metadata(self) -> bool:
+        """Whether its topics were shaped by something known of each training document, such as a label."""
+        return False
+
+    def word_prior(self, parameters: Tree) -> Float[ArrayLike, "*#K #V"]:
+        """What was added to the counts to make the topics."""
+        return parameters.eta  # type: ignore[no-any-return]
+
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         """A constructor for each algorithm that can fit this model. The first is the default."""
         raise NotImplementedError

@@ -58,6 +58,7 @@ class DMR(AdmixtureWithPriors):
     covariates: tuple[Covariate, ...] = static(default=(), kw_only=True, repr=False)
     design: Design | None = for_training()
 
+    learns_from_metadata = True
     Parameters = Conditioned
 
     def __post_init__(self) -> None:

@@ -98,6 +98,10 @@ class BaumWelch(EM):
     def width(self) -> int:
         return self.model.num_topics
 
+    def working_bytes(self, corpus: Corpus) -> float:
+        """A document is visited whole, with several arrays of its tokens × states."""
+        return 40 * corpus.num_tokens + 24 * self.width * float(corpus.lengths.max(initial=0))
+
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         sequences = as_corpus(corpus, keep_order=True).sequences
         assert sequences is not None

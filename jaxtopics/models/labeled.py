@@ -52,20 +52,21 @@ class LabeledLDA(AdmixtureWithPriors):
     classes: tuple[Label, ...] = static(default=(), kw_only=True)
     allowed: Bool[ArrayLike, "D K"] | None = for_training()
 
+    learns_from_metadata = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("free_topics", self.free_topics, least=0)
         vars(self).update(alpha=as_prior("alpha", self.alpha, required=True), classes=tuple(self.classes))
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        settings: dict[str, Any] = {} if self.free_topics else {"explore_steps": EXPLORE_STEPS}
+        settings: dict[str, Any] = (
+            {} if self.free_topics else {"explore_steps": EXPLORE_STEPS, "overtime": 4 * EXPLORE_STEPS}
+        )
+        settings |= {"surplus": 0, "distinct_share": 0.0}  # the labels say what the topics are
         # The algorithm's α is that of a document whose labels are not known.
         priors = Priors(self.num_topics, self.alpha * self._shares(), self.eta)
-        return {
-            "crossfit": partial(
-                LabeledEM, priors, surplus=0, allowed=self.allowed, alpha=self.alpha, **settings
-            )
-        }
+        return {"crossfit": partial(LabeledEM, priors, allowed=self.allowed, alpha=self.alpha, **settings)}
 
     def _shares(self) -> Float[np.ndarray, " K"]:
         """Of the labelled documents, those that may use each topic."""

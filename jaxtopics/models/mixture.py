@@ -68,6 +68,13 @@ class MixtureOfUnigrams(Model):
             vars(self)[name] = as_prior(name, getattr(self, name), required=True, allow_zero=True)
         vars(self).update(classes=tuple(self.classes))
 
+    @property
+    def learns_from_metadata(self) -> bool:
+        return bool(self.classes)
+
+    def word_prior(self, parameters: Mixture) -> Float[ArrayLike, "*#K #V"]:
+        return self.smoothing
+
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"em": partial(MixtureEM, self)}
 

@@ -31,7 +31,7 @@ FOLD_IN_STEPS = 60
 DENSE_STEPS = 20  # before negative smoothing begins, which would otherwise prune a random start
 BACKGROUND = 1e-6  # the uniform distribution's weight in predictions, since an estimate may hold exact zeros
 SURPLUS = 1.5  # topics to explore with, for each that is wanted
-MAX_HEAT = 4.0
+WARM_UP_STEPS, WORD_HEAT, MAX_HEAT = 15, 0.4, 4.0
 LEAST_EVIDENCE = 1e-20
 
 
@@ -140,8 +140,8 @@ class PLSAEM(EM):
     model: PLSA
     inner_steps: int = static(default=3)
     explore_steps: int = static(default=20)
-    warm_up_steps: int = static(default=15)
-    word_heat: ArrayLike = 0.4  # the first pseudo-counts of all topics, as a share of the tokens
+    warm_up_steps: int | None = static(default=None)  # this and the heat are 0 from starting topics
+    word_heat: ArrayLike | None = None  # the first pseudo-counts of all topics, as a share of the tokens
     document_heat: ArrayLike = 4.0  # a document's pseudo-count for each topic, as a multiple of a word's
     num_documents: int | None = static(default=None)  # if unknown, the result has rows of zeros to spare
 
@@ -149,21 +149,25 @@ class PLSAEM(EM):
     tolerance = 1e-5
 
     @property
+    def warm_up(self) -> int:
+        return WARM_UP_STEPS if self.warm_up_steps is None else self.warm_up_steps
+
+    @property
     def phases(self) -> tuple[Phase, ...]:
         main = Phase(300, converges=True)
-        return (Phase(self.warm_up_steps), main) if self.warm_up_steps else (main,)
+        return (Phase(self.warm_up), main) if self.warm_up else (main,)
 
     @property
     def width(self) -> int:
         return self.model.num_topics
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
-        adapted = dataclasses.replace(self, num_documents=corpus.num_documents)
+        adapted = self.with_defaults(num_documents=corpus.num_documents)
         if not has_topics:
-            return adapted
+            return adapted.with_defaults(warm_up_steps=WARM_UP_STEPS, word_heat=WORD_HEAT)
         prunes = isinstance(self.model.alpha, jax.core.Tracer) or np.min(self.model.alpha) < 1
-        steps = self.warm_up_steps if prunes else 0  # θ still starts from nothing
-        return dataclasses.replace(adapted, warm_up_steps=steps, word_heat=0.0)
+        steps = WARM_UP_STEPS if prunes else 0  # θ still starts from nothing
+        return adapted.with_defaults(warm_up_steps=steps, word_heat=0.0)
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -185,7 +189,8 @@ class PLSAEM(EM):
         return jnp.matmul(by_word, matrix, precision=EXACT).T
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> _Topics:
-        heat = jnp.minimum(self.word_heat * data.num_tokens / (self.width * data.num_words), MAX_HEAT)
+        share = WORD_HEAT if self.word_heat is None else self.word_heat
+        heat = jnp.minimum(share * data.num_tokens / (self.width * data.num_words), MAX_HEAT)
         counts = random_counts(key, data.word_counts, self.width).T if topics is None else topics
         sizes = jnp.full(self.width, data.num_tokens / self.width)
         return _Topics(m_step(counts).T.astype(sizes.dtype), sizes, heat, jnp.int32(0))
@@ -195,7 +200,7 @@ class PLSAEM(EM):
         return _Documents(theta, block.counts.sum(1), block.documents + 1)
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
-        return state._replace(parameters=state.parameters._replace(steps=np.int32(self.warm_up_steps)))
+        return state._replace(parameters=state.parameters._replace(steps=np.int32(self.warm_up)))
 
     def table(self, parameters: _Topics) -> Float[Array, "V K"]:
         return parameters.by_word
@@ -243,8 +248,8 @@ class PLSAEM(EM):
         return self._smoothing(parameters, jnp.atleast_2d(self.model.eta).T, parameters.heat)
 
     def _smoothing(self, parameters: _Topics, prior: ArrayLike, heat: ArrayLike) -> Array:
-        left = jnp.maximum(self.warm_up_steps - parameters.steps, 0).astype(parameters.heat.dtype)
-        return _pseudo_counts(prior, left == 0) + heat * left / max(self.warm_up_steps, 1)
+        left = jnp.maximum(self.warm_up - parameters.steps, 0).astype(parameters.heat.dtype)
+        return _pseudo_counts(prior, left == 0) + heat * left / max(self.warm_up, 1)
 
 
 def with_background(probabilities: ArrayLike, num_words: int) -> ArrayLike:

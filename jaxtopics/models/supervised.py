@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 from scipy import sparse
 
 from jaxtopics.algorithms.base import Algorithm, add
@@ -21,6 +21,7 @@ from jaxtopics.algorithms.crossfit import Common, CrossFittedEM, Totals
 from jaxtopics.algorithms.sweep import Visit
 from jaxtopics.data.blocks import Blocks, Packed
 from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.duplicates import group_copies
 from jaxtopics.data.metadata import (
     Label,
     as_numbers,
@@ -38,6 +39,7 @@ from jaxtopics.types import InputError, Key, Scalar, float_type, for_training, p
 
 # The prior's standard deviations of an effect: in those of a numeric response, and in log odds.
 NUMBER_SPREAD, CLASS_SPREAD = 1.5, 5.0
+TEST_EVERY, FEWEST_TESTED, MOST_TESTED = 5, 20, 1000
 LEAST_NOISE = 1e-3  # of the response's variance
 
 
@@ -48,6 +50,11 @@ class Supervised(NamedTuple):
     sizes: Float[Array, " K"]
     effects: Float[Array, "K *C"]  # the response, or the classes' logits, of a document wholly on the topic
     noise: Scalar  # the root mean square of the errors in training; for classes, of their probabilities
+    response_mean: Scalar | None = None  # of a number
+    # `fit` adds these, if it had enough responses to keep some out.
+    effects_low: Float[Array, "K *C"] | None = None
+    effects_high: Float[Array, "K *C"] | None = None
+    test_scores: Float[Array, " 3"] | None = None  # the fields of an `Accuracy`
 
 
 class Targets(NamedTuple):
@@ -56,6 +63,7 @@ class Targets(NamedTuple):
     values: Float[ArrayLike, " D"]  # standardised numbers, or the places of classes; NaN if missing
     centre: Float[ArrayLike, " C"]
     scale: Float[ArrayLike, ""]
+    tested: Bool[ArrayLike, " D"]  # those that the passes do not see
 
 
 class SampledResponses(NamedTuple):
@@ -83,6 +91,7 @@ class SupervisedLDA(AdmixtureWithPriors):
     targets: Targets | None = for_training()
 
     Parameters = Supervised
+    learns_from_metadata = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,7 +127,8 @@ class SupervisedLDA(AdmixtureWithPriors):
         else:
             centre, scale = known.mean(keepdims=True), known.std()
             values = (values - centre) / scale
-        targets = Targets(*(np.asarray(each, float_type()) for each in (values, centre, scale)))
+        numbers = [np.asarray(each, float_type()) for each in (values, centre, scale)]
+        targets = Targets._make([*numbers, _tested(corpus, values)])
         return dataclasses.replace(self, categories=categories, targets=jax.device_put(targets))
 
     def sample(self, key: Key, parameters: Any, num_documents: int, length: ArrayLike) -> Any:
@@ -135,6 +145,17 @@ class SupervisedLDA(AdmixtureWithPriors):
             return SampledResponses(corpus.counts, rng.normal(scores, float(parameters.noise)), corpus)
         chosen = (scores + rng.gumbel(size=scores.shape)).argmax(1)
         return SampledResponses(corpus.counts, label_array(self.categories)[chosen], corpus)
+
+
+def _tested(corpus: Corpus, values: Float[np.ndarray, " D"]) -> Bool[np.ndarray, " D"]:
+    """A fifth of the documents with a response, spread over its values. A copy left in training would give one away."""
+    rng, tested = np.random.default_rng(0), np.zeros(len(corpus), bool)
+    copies = group_copies(corpus, rng)
+    rows = rng.permutation(np.flatnonzero(~np.isnan(values) & (np.bincount(copies)[copies] == 1)))
+    step = max(TEST_EVERY, len(rows) // MOST_TESTED)
+    chosen = rows[np.argsort(values[rows], kind="stable")][step // 2 :: step]
+    tested[chosen] = len(chosen) >= FEWEST_TESTED
+    return tested
 
 
 class Predictor(NamedTuple):
@@ -178,7 +199,10 @@ class SupervisedEM(CrossFittedEM):
         weights = common.extra.regression.weights
         proportions = normalize(visit.local + self.prior(common, block.documents))
         scores = jnp.matmul(proportions, weights, precision=EXACT)
-        values = jnp.asarray(self.targets.values)[block.documents][:, None]
+        values, tested = (
+            jnp.asarray(each)[block.documents] for each in (self.targets.values, self.targets.tested)
+        )
+        values = jnp.where(tested, jnp.nan, values)[:, None]
         if self.classifies:
             chances = jax.nn.softmax(scores + jnp.asarray(self.targets.centre)[None, :])
             truth = values == jnp.arange(weights.shape[1], dtype=values.dtype)[None, :]
@@ -216,7 +240,8 @@ class SupervisedEM(CrossFittedEM):
         return matrix, merged._replace(extra=common.extra._replace(regression=regression))
 
     def conclude(self, common: Common) -> Any:
-        (regression, variance), (_, centre, scale) = common.extra, self.targets
+        (regression, variance), (_, centre, scale, _) = common.extra, self.targets
         effects = jnp.asarray(centre)[None, :] + scale * regression.weights[: self.priors.num_topics]
         effects = effects if self.classifies else effects[:, 0]
-        return Supervised(*super().conclude(common), effects, jnp.sqrt(variance) * scale)
+        mean = None if self.classifies else jnp.asarray(centre)[0]
+        return Supervised(*super().conclude(common), effects, jnp.sqrt(variance) * scale, mean)

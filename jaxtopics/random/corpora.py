@@ -17,6 +17,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from jaxtopics.memory import require_memory
 from jaxtopics.random.alias import AliasTable
 from jaxtopics.random.arguments import as_prior, as_topics, check_non_negative, check_sizes
 from jaxtopics.types import InputError, Key
@@ -57,6 +58,10 @@ def sample_lda(
     check_sizes(num_words=num_words, num_topics=num_topics)
     lengths = document_lengths(length, num_documents)
     alpha = as_prior("alpha", alpha, num_documents, num_topics)
+    cells = num_topics * (6 * num_words + 2 * num_documents * keep_proportions)
+    require_memory(
+        4 * cells, f"Drawing from {num_topics:,} topics of {num_words:,} words", "Use fewer of either."
+    )
     rng = host_generator(key)
     if topics is None:
         topics = _draw_topics(rng, num_topics, num_words, eta)
@@ -105,6 +110,9 @@ def document_lengths(length: ArrayLike, num_documents: int) -> Int[np.ndarray, "
     if given.shape not in ((), (num_documents,)):
         raise InputError(f"length has shape {given.shape}; expected a number or ({num_documents},).")
     check_non_negative("length", given, whole=True)
+    tokens = float(given.sum(dtype=float) if given.ndim else float(given) * num_documents)
+    job = f"Drawing {tokens:,.0f} tokens in {num_documents:,} documents"
+    require_memory(16 * (tokens + num_documents) + 40 * float(given.max()), job, "Draw fewer at a time.")
     return np.broadcast_to(given, (num_documents,)).astype(np.int64)
 
 

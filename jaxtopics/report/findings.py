@@ -12,16 +12,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from jaxtopics.analysis.proportions import from_words_alone
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.data.columns import as_list, cell_text, is_frame, unique_names
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.dates import parse_dates
 from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.data.matrices import counts_of_frame
-from jaxtopics.data.metadata import one_each
+from jaxtopics.data.metadata import category_key, one_each
 from jaxtopics.evaluation import coherence, stability
 from jaxtopics.report.page import render
-from jaxtopics.report.prevalence import Bins, Prevalence, group_bins, prevalence_in, time_bins
+from jaxtopics.report.prevalence import (
+    Bins,
+    Clusters,
+    Prevalence,
+    find_clusters,
+    group_bins,
+    prevalence_in,
+    time_bins,
+)
 from jaxtopics.report.sheets import Sheet
 from jaxtopics.report.views import View, views
 from jaxtopics.report.words import Lexicon, Names, topic_names
@@ -43,6 +52,8 @@ class Report:
         documents: Anything that `transform` accepts. A table or a file brings its ids and columns.
         time: A column of dates, by its name or as one value for each document.
         group: A column of groups, likewise.
+        cluster: A column, likewise, that documents share if they are not independent, such as their speech or
+            author. By default, those with the same `time` are a cluster.
         period: "hour", "day", "week", "month", "quarter", "year" or "decade". By default, what suits the dates.
         names: Topics' names, as a list or by topic number.
         held_out: Documents that the model did not train on, for its perplexity.
@@ -58,6 +69,7 @@ class Report:
         *,
         time: Any = None,
         group: Any = None,
+        cluster: Any = None,
         period: str | None = None,
         names: Names = None,
         held_out: Any = None,
@@ -74,6 +86,10 @@ class Report:
             raise InputError("None of the documents has a word of the model's vocabulary.")
         self._times = None if time is None else times_of(self.documents, time, period)
         self._groups = None if group is None else groups_of(self.documents, group)
+        self._clusters = (
+            getattr(self._times, "dates", None) if cluster is None else clusters_of(self.documents, cluster)
+        )
+        self._labels = known.get("labels")
         self.settings = fitted.provenance.settings | quality(fitted, held_out, other_fits)
         self.proportions: Float[np.ndarray, "D K"] = fitted.transform(self.corpus, **known)
 
@@ -86,16 +102,36 @@ class Report:
 
     @cached_property
     def over_time(self) -> Prevalence | None:
-        return self._prevalence(self._times, self.proportions)
+        return None if self._times is None else self._prevalence(self._times, *self._comparable)
 
     @cached_property
     def by_group(self) -> Prevalence | None:
-        return self._prevalence(self._groups, self.proportions)
+        return None if self._groups is None else self._prevalence(self._groups, *self._comparable)
 
-    def _prevalence(self, bins: Bins | None, shares: np.ndarray) -> Prevalence | None:
+    @cached_property
+    def _comparable(self) -> tuple[Float[np.ndarray, "D K"], float]:
+        """Proportions that owe nothing to the labels or covariates by which they may be compared."""
+        if not self.fitted.model.learns_from_metadata:
+            return self.proportions, 1.0
+        labels, classes = (
+            self._labels,
+            {category_key(name) for name in getattr(self.fitted.model, "classes", ())},
+        )
+        if (
+            labels is None
+            and self._groups is not None
+            and classes >= set(map(category_key, self._groups.labels))
+        ):
+            labels = np.array([*self._groups.labels, None], object)[self._groups.of_document].tolist()
+        return from_words_alone(
+            self.fitted, self.corpus, labels, getattr(self._clusters, "of_document", None)
+        )
+
+    def _prevalence(self, bins: Bins | None, shares: np.ndarray, inflation: float = 1.0) -> Prevalence | None:
         """Empty documents hold only the prior, so they do not count."""
-        found = None if bins is None else prevalence_in(bins, shares, self.corpus.lengths > 0)
-        return found if found is not None and found.labels else None
+        if bins is None or not (counted := (self.corpus.lengths > 0) & (bins.of_document >= 0)).any():
+            return None
+        return prevalence_in(bins, shares, counted, self._clusters, inflation)
 
     def describe(self, row: int) -> list[str]:
         """A document's period and group, where it has them."""
@@ -236,6 +272,14 @@ def groups_of(documents: Documents, group: Any) -> Bins:
         return group
     values = documents.column(group) if isinstance(group, str) else group
     return group_bins(one_each("group", values, len(documents)))
+
+
+def clusters_of(documents: Documents, cluster: Any) -> Clusters:
+    if isinstance(cluster, Clusters):
+        return cluster
+    if isinstance(cluster, str):
+        return find_clusters(documents.column(cluster), cluster[:80])
+    return find_clusters(one_each("cluster", cluster, len(documents)))
 
 
 def _as_documents(data: Any, fitted: Fitted) -> Documents:

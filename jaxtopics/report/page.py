@@ -10,12 +10,14 @@ import dataclasses
 import hashlib
 import html
 import json
+import shlex
 from importlib import metadata, resources
 from string import Template
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxtopics.report.command import without_folders
 from jaxtopics.report.excerpts import Passages, typical_documents
 from jaxtopics.report.prevalence import Prevalence
 from jaxtopics.report.sheets import plain_values
@@ -84,10 +86,12 @@ def page_data(report: Report) -> dict[str, Any]:
             }
             for view, _, over_time, _ in report.views
         ],
+        "cautions": report.fitted.cautions(),
         "history": _history(report),
         "heldOut": report.settings.get("held_out"),
         "seeds": report.settings.get("stability", {}).get("seeds"),
-        "command": report.settings.get("command"),
+        "command": without_folders(shlex.split(report.settings.get("command", "")))
+        or None,  # an older model's has them
         "settings": _settings(report),
     }
 
@@ -115,13 +119,16 @@ def _ranked_words(lexicon: Lexicon) -> list[dict[str, Any]]:
 
 
 def _search_index(lexicon: Lexicon) -> dict[str, Any]:
-    """The commonest words, and for each its main topics as topic, percentage, topic, percentage, …"""
+    """The commonest words, and for each its main topics as topic, percentage, topic, percentage, …
+
+    The model's other sources of words are numbered after the topics.
+    """
+    others = np.array([*lexicon.other_sources.values()], np.float32).reshape(-1, len(lexicon.words))
     ids = np.argsort(-lexicon.overall, kind="stable")[:_SEARCHABLE_WORDS]
     found = []
     for part in np.array_split(ids, len(ids) // 4096 + 1):
-        shares = (
-            lexicon.topics.T[part] * (100 * lexicon.sizes).astype(np.float32) / lexicon.overall[part, None]
-        )
+        shares = np.hstack([lexicon.topics.T[part] * lexicon.sizes.astype(np.float32), others.T[part]])
+        shares *= 100 / lexicon.overall[part, None]
         pairs = np.zeros((len(part), _TOPICS_A_WORD, 2), int)
         for place in range(_TOPICS_A_WORD):
             best = np.arange(len(part)), shares.argmax(1)
@@ -131,7 +138,8 @@ def _search_index(lexicon: Lexicon) -> dict[str, Any]:
         found += [
             row[:n] for row, n in zip(pairs.reshape(len(part), -1).tolist(), lengths.tolist(), strict=True)
         ]
-    return {"words": [lexicon.words[word][:80] for word in ids.tolist()], "topics": found}
+    words = [lexicon.words[word][:80] for word in ids.tolist()]
+    return {"words": words, "topics": found, "others": [name[:80] for name in lexicon.other_sources]}
 
 
 def _examples(report: Report) -> list[list[dict[str, Any]]]:
@@ -160,6 +168,7 @@ def _prevalence(prevalence: Prevalence, shown: np.ndarray) -> dict[str, Any]:
     return {
         "labels": [prevalence.labels[place][:80] for place in shown],
         "total": len(prevalence.labels),
+        "assumption": prevalence.assumption,
         "documents": prevalence.num_documents[shown].tolist(),
         "wellFilled": prevalence.well_filled[shown].tolist(),
         "mean": _rounded(prevalence.mean[shown].T),

@@ -1,6 +1,6 @@
 """Topic prevalence by group and over time: the mean of the documents' proportions, with intervals.
 
-The intervals take documents as independent draws, and the fitted topics as given.
+Both are regressions on the proportions. They take the fitted topics as given.
 """
 
 from __future__ import annotations
@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import sparse
 
+from jaxtopics.analysis.regression import indicators, regress
 from jaxtopics.data.columns import cell_text
 from jaxtopics.data.metadata import category_key
 from jaxtopics.report.sheets import Sheet
 from jaxtopics.types import InputError
 
 MAX_GROUPS = 10_000
-LEVEL = 0.95
 # A period is a number of NumPy's time units, and the offset from 1970 at which one starts.
 PERIODS = {
     "hour": ("h", 1, 0),
@@ -33,7 +33,13 @@ PERIODS = {
     "decade": ("Y", 10, 0),
 }
 _MOST_PERIODS, _FEWEST_PERIODS, _DOCUMENTS_A_PERIOD = 72, 4, 30
-_ROWS_AT_ONCE = 1 << 14
+
+
+class Clusters(NamedTuple):
+    """Documents that are not independent, such as the paragraphs of one speech."""
+
+    of_document: Int[np.ndarray, " D"]
+    name: str  # of what they share
 
 
 class Bins(NamedTuple):
@@ -43,10 +49,14 @@ class Bins(NamedTuple):
     of_document: Int[np.ndarray, " D"]  # −1 where the cell is empty
     period: str | None = None
     starts: np.ndarray | None = None  # of the periods, as datetime64
+    dates: Clusters | None = None  # the documents that share one
 
 
 class Trend(NamedTuple):
-    """Each topic's least-squares change in prevalence from the first period to the last, with its interval."""
+    """Each topic's least-squares change in prevalence from the first period to the last.
+
+    The intervals hold for all the topics at once, 95 times in 100.
+    """
 
     change: Float[np.ndarray, " K"]
     low: Float[np.ndarray, " K"]
@@ -64,17 +74,11 @@ class Prevalence:
     labels: list[str]
     num_documents: Int[np.ndarray, " G"]
     mean: Float[np.ndarray, "G K"]
-    scatter: Float[np.ndarray, "G K"]  # the sum of squared deviations from the mean
+    interval: tuple[Float[np.ndarray, "G K"], Float[np.ndarray, "G K"]]  # 95%; NaN for a single cluster
+    assumption: str  # what the intervals take as independent, as a sentence
     period: str | None = None
     starts: np.ndarray | None = None
-
-    @property
-    def interval(self) -> tuple[Float[np.ndarray, "G K"], Float[np.ndarray, "G K"]]:
-        """Student's 95% interval on the logit scale, which suits skewed shares. NaN for one document."""
-        n, mean = self.num_documents[:, None], np.clip(self.mean, 1e-12, 1 - 1e-12)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            margin = _student(n - 1) * np.sqrt(self.scatter / (n - 1) / n) / (mean * (1 - mean))
-        return special.expit(special.logit(mean) - margin), special.expit(special.logit(mean) + margin)
+    trend: Trend | None = None
 
     @property
     def well_filled(self) -> Bool[np.ndarray, " G"]:
@@ -85,21 +89,6 @@ class Prevalence:
     def peaks(self) -> Int[np.ndarray, " K"]:
         """Where each topic is highest, among the well filled."""
         return np.where(self.well_filled[:, None], self.mean, -1).argmax(0)
-
-    @property
-    def trend(self) -> Trend | None:
-        """Regresses documents' proportions on their periods, with White's robust (HC1) standard errors."""
-        n, total = self.num_documents, self.num_documents.sum()
-        if self.starts is None or len(n) < 2 or total < 3:
-            return None
-        time = (self.starts - self.starts[0]) / (self.starts[-1] - self.starts[0])
-        time = time - n @ time / total
-        spread = n @ time**2
-        change = (n * time) @ self.mean / spread
-        residuals = self.mean - n @ self.mean / total - np.outer(time, change)
-        variance = time**2 @ (self.scatter + n[:, None] * residuals**2) / spread**2 * total / (total - 2)
-        margin = _student(total - 2) * np.sqrt(variance) + 1e-7  # float32 proportions prove nothing smaller
-        return Trend(change, change - margin, change + margin)
 
     def sheet(self, names: Sequence[str], noun: str = "topic") -> Sheet:
         """One row for each group and topic."""
@@ -118,16 +107,44 @@ class Prevalence:
         )
 
 
-def by_group(proportions: Float[ArrayLike, "D K"], groups: Sequence[Any]) -> Prevalence:
-    """Documents with no group are left out."""
-    return prevalence_in(group_bins(groups), proportions)
+def by_group(
+    proportions: Float[ArrayLike, "D K"], groups: Sequence[Any], *, cluster: Sequence[Any] | None = None
+) -> Prevalence:
+    """Documents with no group are left out. Those with the same `cluster` are not taken as independent."""
+    return prevalence_in(
+        group_bins(groups), proportions, clusters=None if cluster is None else find_clusters(cluster)
+    )
 
 
 def over_time(
-    proportions: Float[ArrayLike, "D K"], dates: ArrayLike, period: str | None = None
+    proportions: Float[ArrayLike, "D K"],
+    dates: ArrayLike,
+    period: str | None = None,
+    *,
+    cluster: Sequence[Any] | None = None,
 ) -> Prevalence:
-    """`dates` are `datetime64`. Documents with no date, and periods with no document, are left out."""
-    return prevalence_in(time_bins(dates, period), proportions)
+    """`dates` are `datetime64`. Documents with no date, and periods with no document, are left out.
+
+    Without a `cluster` for each document, those that share a date are one.
+    """
+    bins = time_bins(dates, period)
+    return prevalence_in(
+        bins, proportions, clusters=bins.dates if cluster is None else find_clusters(cluster)
+    )
+
+
+def find_clusters(values: Sequence[Any], name: str = "cluster") -> Clusters:
+    """Values that differ only in letter case or spacing are one. A document with none stands alone."""
+    cells, places = list(map(cell_text, values)), {"": -1}
+    place_of = {cell: places.setdefault(category_key(cell), len(places) - 1) for cell in dict.fromkeys(cells)}
+    numbers = np.array(list(map(place_of.__getitem__, cells)), int)
+    return _clusters(numbers >= 0, numbers[numbers >= 0], name)
+
+
+def _clusters(known: Bool[np.ndarray, " D"], numbers: Int[np.ndarray, " known"], name: str) -> Clusters:
+    of_document = numbers.max(initial=-1) + np.cumsum(~known)
+    of_document[known] = numbers
+    return Clusters(of_document, name)
 
 
 def group_bins(groups: Sequence[Any]) -> Bins:
@@ -171,7 +188,9 @@ def time_bins(dates: ArrayLike, period: str | None = None) -> Bins:
     labels = np.datetime_as_string(starts, "m" if period == "hour" else None).tolist()
     if period in ("quarter", "decade"):
         labels = [f"{s}s" if period == "decade" else f"{s[:4]}-Q{(int(s[5:]) + 2) // 3}" for s in labels]
-    return Bins(labels, of_document, period, starts.astype("datetime64[s]"))
+    return Bins(
+        labels, of_document, period, starts.astype("datetime64[s]"), _clusters(known, moment_of, "date")
+    )
 
 
 def _floor(times: np.ndarray, period: str) -> np.ndarray:
@@ -196,34 +215,49 @@ def _choose_period(moments: np.ndarray, num_documents: int) -> str:
 
 
 def prevalence_in(
-    bins: Bins, proportions: Float[ArrayLike, "D K"], counted: Bool[np.ndarray, " D"] | bool = True
+    bins: Bins,
+    proportions: Float[ArrayLike, "D K"],
+    counted: Bool[np.ndarray, " D"] | bool = True,
+    clusters: Clusters | None = None,
+    inflation: float = 1.0,
 ) -> Prevalence:
+    """`inflation` is a factor on the variances."""
     shares = np.asarray(proportions)
-    if shares.ndim != 2 or len(shares) != len(bins.of_document):
-        raise InputError(
-            f"There are {len(bins.of_document):,} dates or groups, for proportions of shape {shares.shape}."
-        )
+    for what, values in ("dates or groups", bins), ("clusters", clusters or bins):
+        if shares.ndim != 2 or len(shares) != len(values.of_document):
+            raise InputError(
+                f"There are {len(values.of_document):,} {what}, for proportions of shape {shares.shape}."
+            )
     rows = np.flatnonzero((bins.of_document >= 0) & counted)
-    sums, squares = np.zeros((2, len(bins.labels), shares.shape[1]))
-    for part in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
-        members = sparse.csc_array(
-            (np.ones(len(part)), bins.of_document[part], np.arange(len(part) + 1)), (len(sums), len(part))
-        )
-        values = shares[part].astype(np.float64)
-        sums += members @ values
-        squares += members @ values**2
-    sizes = np.bincount(bins.of_document[rows], minlength=len(sums))
-    kept = np.flatnonzero(sizes)
-    mean = sums[kept] / sizes[kept, None]
-    return Prevalence(
-        [bins.labels[place] for place in kept],
-        sizes[kept],
-        mean,
-        np.maximum(squares[kept] - mean * sums[kept], 0),
-        bins.period,
-        None if bins.starts is None else bins.starts[kept],
+    if not len(rows):
+        raise InputError("No document has both words and a date or group.")
+    kept, places, sizes = np.unique(bins.of_document[rows], return_inverse=True, return_counts=True)
+    units = (
+        np.arange(len(rows))
+        if clusters is None
+        else np.unique(clusters.of_document[rows], return_inverse=True)[1]
     )
-
-
-def _student(degrees: ArrayLike) -> np.ndarray:
-    return special.stdtrit(degrees, (1 + LEVEL) / 2)
+    within, assumption = units, "Intervals take documents as independent."
+    if clusters is not None and (count := units.max() + 1) < len(rows):
+        assumption = f"Intervals take documents with the same {clusters.name} as one cluster, of {count:,}."
+        if clusters is bins.dates and count < 1.5 * len(kept):  # a period is then about its own date
+            within = np.arange(len(rows))
+            assumption = (
+                f"Trends take documents with the same date as one cluster, of {count:,}. "
+                f"The interval of a single {bins.period} takes its documents as independent."
+            )
+    means = regress(indicators(places), shares, rows, within).inflated(inflation)
+    starts, trend = None if bins.starts is None else bins.starts[kept], None
+    if starts is not None and len(kept) > 1 and units.max() > 1:
+        time = ((starts - starts[0]) / (starts[-1] - starts[0]))[places]
+        design = sparse.csr_array(np.column_stack([np.ones(len(rows)), time - time.mean()]))
+        line = regress(design, shares, rows, units).inflated(inflation)
+        change, margin = (
+            line.value[1],
+            line.joint_margin()[1] + 1e-7,
+        )  # float32 proportions prove nothing smaller
+        trend = Trend(change, change - margin, change + margin)
+    labels = [bins.labels[place] for place in kept]
+    return Prevalence(
+        labels, sizes, means.value, means.share_interval(), assumption, bins.period, starts, trend
+    )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import tempfile
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
@@ -141,9 +144,24 @@ def _share_cells(shares: Float[np.ndarray, "D K"]) -> list[bytes]:
 
 
 def _write_xlsx(file: IO[bytes], sheets: Iterable[Sheet]) -> None:
+    """The archive is made in memory: on a full disk, XlsxWriter would leave it open, to fail again at exit."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory(prefix="jaxtopics-") as folder:
+        try:
+            _fill_workbook(archive := io.BytesIO(), sheets, folder)
+        except (FileCreateError, OSError) as error:
+            cause = error.args[0] if isinstance(error, FileCreateError) else error
+            traceback.clear_frames(cause.__traceback__)  # closes the archive while its buffer is open
+            reason = f"{cause.strerror or cause}, while a workbook was built in {tempfile.gettempdir()}"
+            raise OSError(cause.errno, reason) from None
+    file.write(archive.getbuffer())
+
+
+def _fill_workbook(file: IO[bytes], sheets: Iterable[Sheet], folder: str) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True, "tmpdir": folder}) as book:
         page, done = book.add_worksheet(), 0
         page.freeze_panes(1, 1)
         page.set_column(0, 0, 21)

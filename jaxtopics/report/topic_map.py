@@ -29,7 +29,7 @@ def topic_map(topics: Float[np.ndarray, "K V"], sizes: Float[np.ndarray, " K"]) 
     order = np.argsort(-similarity - 2 * (1 - others), kind="stable")
     ranks = np.argsort(order).astype(np.float32)
     target = (ranks * ranks.T) ** 0.25
-    radii = np.sqrt(_INK / np.pi * np.maximum(sizes, 0.2 / count))
+    radii = np.sqrt(_INK / np.pi * np.maximum(sizes / sizes.sum(), 0.2 / count))
     radii *= min(1, 0.12 / radii.max())
     if count == 1:
         return TopicMap(np.full((1, 2), 0.5), radii, similarity, order[:, 1:])

@@ -25,13 +25,14 @@ class Lexicon:
     def __init__(self, fitted: Fitted) -> None:
         self.topics: Float[np.ndarray, "K V"] = np.asarray(fitted.topics)
         self.words: Sequence[str] = fitted.vocabulary or [str(word) for word in range(fitted.num_words)]
-        sizes = np.maximum(np.asarray(fitted.sizes, np.float64), _TINY)
-        self.sizes: Float[np.ndarray, " K"] = sizes / sizes.sum()  # shares of the training tokens
+        # Shares of the training tokens. A model such as ATAM has sources of words besides its topics.
+        self.sizes, self.other_sources = fitted.token_shares()
 
     @cached_property
     def overall(self) -> Float[np.ndarray, " V"]:
         """Each word's probability in the whole corpus."""
-        return np.maximum(self.sizes.astype(self.topics.dtype) @ self.topics, _TINY)
+        in_topics = self.sizes.astype(self.topics.dtype) @ self.topics
+        return np.maximum(sum(self.other_sources.values(), in_topics), _TINY).astype(in_topics.dtype)
 
     @cached_property
     def _candidates(self) -> Int[np.ndarray, "K top"]:

@@ -9,12 +9,19 @@ COUNTS = planted.draw(planted.bars(), 500, 60, 0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_elbo_never_falls(seed):
-    elbo = jt.fit(
-        jt.LDA(10), COUNTS, method="variational", seed=seed, tolerance=0, max_steps=60
-    ).history.objective
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_the_elbo_never_falls(seed, warm_start):
+    settings = {"seed": seed, "tolerance": 0, "max_steps": 60, "options": {"warm_start": warm_start}}
+    elbo = jt.fit(jt.LDA(10), COUNTS, method="variational", **settings).history.objective
     assert np.diff(elbo).min() > -2e-5  # rounding, per token
-    assert elbo[-1] > elbo[0] + 0.3
+    assert elbo[-1] > elbo[0] + (0 if warm_start else 0.3)
+
+
+def test_the_limits_on_the_priors_do_not_lower_the_elbo():
+    scarce = planted.draw(planted.sparse_topics(5, 3000, 1.0), 200, 6, 0.1)
+    fitted = jt.fit(jt.LDA(5), scarce, method="variational", tolerance=0, max_steps=40)
+    assert np.diff(fitted.history.objective).min() > -1e-4
+    assert fitted.alpha.sum() == pytest.approx(1, rel=1e-3)
 
 
 def test_estimates_alpha_and_the_topics():

@@ -20,7 +20,16 @@ def fit(run, news, rows):
 def test_supervised_predicts(fit, run, rows, tmp_path):
     documents = fit("--model supervised --labels desk -k 3")
     assert sum(row["prediction"] == row["desk"] for row in documents) > 590
-    assert list(rows("out/effects.csv")[0]) == ["topic", "name", "news", "sport"]
+    assert list(rows("out/effects.csv")[0]) == [
+        "topic",
+        "name",
+        "news",
+        "sport",
+        "news_low",
+        "sport_low",
+        "news_high",
+        "sport_high",
+    ]
     (tmp_path / "new.csv").write_text("text\nthe coach and the striker\n")
     assert json.loads(run("transform", "out", "new.csv", "--json").out)["prediction"] == "sport"
 

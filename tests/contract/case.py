@@ -13,9 +13,9 @@ NUM_DOCUMENTS = 24
 VOCABULARY = tuple(f"word{letter}" for letter in "abcdefghijkl")
 
 
-def tiny_corpus():
+def tiny_corpus(seed=0):
     """Document d is on theme d % 3, which owns four words. One is empty. The word order is kept."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     documents = []
     for row in range(NUM_DOCUMENTS):
         length = 0 if row == 5 else rng.integers(6, 16)

@@ -10,7 +10,7 @@ import jaxtopics as jt
 from jaxtopics.algorithms.base import run_steps
 from jaxtopics.fitting.backend import accelerator_layout
 from tests.compilations import count_compilations
-from tests.contract.case import all_cases
+from tests.contract.case import all_cases, tiny_corpus
 
 KEYS = np.array([[0, 1], [0, 2]], np.uint32)
 
@@ -30,7 +30,7 @@ class Row:
         case = self.case
         return jt.fit(
             model or case.model, self.corpus, method=case.method, seed=seed,
-            max_steps=case.steps, options=case.options, num_threads=1, **case.known, **more,
+            options=case.options, num_threads=1, **case.known, **{"max_steps": case.steps} | more,
         )  # fmt: skip
 
     @cached_property
@@ -71,14 +71,15 @@ class Row:
 
 @pytest.fixture(scope="module", params=all_cases(), ids=str)
 def row(request, quick_compilation):
-    """Everything runs under strict promotion. Two folds keep compilation short."""
+    """Everything runs under strict promotion. Two groups of folds keep compilation short."""
     row = Row(request.param)
+    num_folds = min(row.algorithm.num_folds, 2 * row.algorithm.folds_at_once)
     with (
         pytest.MonkeyPatch.context() as patch,
         jax.numpy_dtype_promotion("strict"),
         jax.numpy_rank_promotion("raise"),
     ):
-        patch.setattr(type(row.algorithm), "num_folds", min(row.algorithm.num_folds, 2), raising=False)
+        patch.setattr(type(row.algorithm), "num_folds", num_folds, raising=False)
         yield row
 
 
@@ -163,5 +164,8 @@ def test_it_samples_a_corpus(row):
     assert (counts != row.fitted.sample(5, 9, seed=2).counts).nnz > 0
 
 
-def test_it_scores_held_out_tokens(row):
-    assert 1 < row.fitted.perplexity(row.corpus) < 2 * row.corpus.num_words
+def test_it_predicts_new_documents_far_better_than_a_blind_guess(row):
+    """The themes' own perplexity is about 6, and that of uniform topics is 12. The unigram can do no better."""
+    fitted, new = row.fit(max_steps=None), tiny_corpus(seed=1)
+    is_unigram = isinstance(row.case.model, jt.Unigram)
+    assert 5 < fitted.perplexity(new) < (12.5 if is_unigram else 9)

@@ -95,3 +95,15 @@ def test_a_damaged_shard_is_refused(place, tmp_path):
     shard_path(prepared.path, 0).write_bytes(content)
     with pytest.raises(jt.InputError, match=r"truncated|damaged"):
         prepared.load()
+
+
+def test_zeroed_bytes_anywhere_in_a_shard_are_refused(tmp_path):
+    jt.prepare([["apples and pears", "cars and trains"] * 10], tmp_path / "corpus")
+    (shard,) = (tmp_path / "corpus").glob("shard-*")
+    whole = shard.read_bytes()
+    for place in np.flatnonzero(np.frombuffer(whole, np.uint8)):
+        (other := tmp_path / "other").write_bytes(whole[:place] + b"\0" + whole[place + 1 :])
+        shard.rename(tmp_path / f"kept-{place}")
+        other.rename(shard)
+        with pytest.raises(jt.InputError, match="damaged"):
+            jt.PreparedCorpus(tmp_path / "corpus").load()

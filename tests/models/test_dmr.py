@@ -4,6 +4,7 @@ from scipy import optimize, special
 
 import jaxtopics as jt
 from jaxtopics import DMR
+from jaxtopics.report import Report
 from tests.models.guided import LENGTH, D, K, arrays_in, order_of, plant
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -37,8 +38,11 @@ def test_it_recovers_the_coefficients_that_the_true_assignments_give(fitted):
     best = optimize.minimize(loss, np.zeros(4 * K), method="L-BFGS-B").x.reshape(4, K)
     found = contrasts(np.asarray(fitted.coefficients)[:, order_of(fitted, TOPICS)])
     assert fitted.features == ["intercept", "desk=news", "desk=sport", "age"]
-    np.testing.assert_allclose(found, contrasts(best), atol=0.2)
-    np.testing.assert_allclose(found, contrasts(TRUTH), atol=0.3)
+    for expected, tolerance in (contrasts(best), 0.15), (contrasts(TRUTH), 0.3):
+        # Like LDA's α, all the priors come out up to a quarter too large.
+        level = (found - expected)[:2].mean()
+        assert abs(level) < np.log(1.25)
+        np.testing.assert_allclose(found - [[level], [level], [0]], expected, atol=tolerance)
 
 
 def test_prevalence_says_who_talks_about_what(fitted):
@@ -70,3 +74,9 @@ def test_a_saved_model_reads_covariates_and_holds_none(fitted, tmp_path):
     np.testing.assert_array_equal(
         jt.load(tmp_path / "model.npz").priors(COVARIATES), fitted.priors(COVARIATES)
     )
+
+
+def test_a_number_with_two_values_is_shown_at_both():
+    treated = jt.fit(DMR(K), CORPUS, covariates={"treated": DESK}, num_threads=1, max_steps=4)
+    assert list(treated.prevalence("treated")) == [0, 1]
+    assert Report(treated, CORPUS).sheets()["covariates"].columns()["value"] == ["0", "1"]

@@ -3,7 +3,8 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics import FittedSeededLDA, SeededLDA
-from tests.models.guided import WORDS, K, order_of, plant
+from tests import planted
+from tests.models.guided import WORDS, K, distances, order_of, plant
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -46,3 +47,31 @@ def test_a_seed_word_outside_the_vocabulary_is_left_out_with_a_warning():
         jt.fit(SeededLDA(K, seeds={**SEEDS, "B": ["zebra"]}), CORPUS)
     with pytest.raises(jt.InputError, match="2 seeded topics"):
         SeededLDA(1, seeds=SEEDS)
+
+
+def test_the_named_topics_are_their_seeds_themes_in_twenty_corpora():
+    for seed in range(20):
+        truth = planted.sparse_topics(10, 400, 0.05, seed)
+        seeds = {name: np.argsort(-truth[k])[:3].tolist() for name, k in (("a", 3), ("b", 7))}
+        fitted = jt.fit(SeededLDA(10, seeds=seeds), planted.draw(truth, 700, 60, 0.1, seed), seed=seed)
+        assert distances(fitted.topics, truth[[3, 7]]).diagonal().max() < 0.2 and fitted.drifted == ()
+
+
+def test_a_rare_theme_keeps_its_topic_to_itself():
+    """Twelve themes compete for five topics, and the seeded one has 1% of the documents."""
+    truth = planted.sparse_topics(12, 1500, 0.02)
+    themes = np.where(np.arange(2000) < 20, 0, 1 + np.arange(2000) % 11)
+    own = np.flatnonzero(truth[0] > 0.95 * truth.sum(0))
+    seeds = {"rare": own[np.argsort(-truth[0, own])[:3]].tolist()}
+    fitted = jt.fit(SeededLDA(5, seeds=seeds), np.random.default_rng(0).multinomial(20, truth[themes]))
+    assert distances(fitted.topics, truth)[:, 0].argmin() == 0 and fitted.sizes[0] < 0.03 * fitted.sizes.sum()
+
+
+def test_drift_goes_by_the_share_of_the_seeds_tokens():
+    fitted = jt.fit(SeededLDA(K, seeds=SEEDS), CORPUS, num_threads=1)
+    assert fitted.seed_shares.diagonal().min() > 0.8
+    counts = np.array(fitted.parameters.concentration - fitted.eta)
+    counts[3, OWN[0]], counts[1, OWN[0]] = 0.7 * counts[1, OWN[0]], 0.3 * counts[1, OWN[0]]
+    topics = jt.kernels.m_step(counts, fitted.eta)
+    moved = FittedSeededLDA(fitted.model, fitted.parameters._replace(topics=topics, sizes=counts.sum(1)))
+    assert moved.drifted == ("First",) and "'First' has drifted" in moved.cautions()[0]

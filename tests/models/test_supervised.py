@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 import jaxtopics as jt
 from jaxtopics import SupervisedLDA
 from jaxtopics.report import Report
+from tests import planted
 from tests.models.guided import LENGTH, D, K, arrays_in, order_of, plant
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -50,7 +51,9 @@ def test_the_response_shapes_the_topics():
     assert np.var(pulled.predict(CORPUS) - response) < np.var(plain.predict(CORPUS) - response)
     effects = np.asarray(pulled.effects)[order_of(pulled, TOPICS)]
     before, after = (np.asarray(each.topics)[order_of(each, TOPICS)] for each in (plain, pulled))
-    assert np.corrcoef((effects - effects.mean()) @ np.log(after / before), by_word)[0, 1] > 0.3
+    moved = (effects - effects.mean()) @ np.log(after / before)
+    shuffled = np.random.default_rng(0).permuted(np.tile(by_word, (1000, 1)), axis=1)
+    assert np.corrcoef(moved, by_word)[0, 1] > np.quantile(np.corrcoef(moved, shuffled)[0, 1:], 0.99)
 
 
 def test_it_samples_responses_and_saves_none(fitted, tmp_path):
@@ -103,3 +106,33 @@ def test_classes_agree_with_logistic_regression():
 def test_bad_responses(known, message):
     with pytest.raises(jt.InputError, match=message):
         fit(**known)
+
+
+def test_intervals_hold_planted_effects_and_the_accuracy_is_that_on_new_documents(fitted):
+    order = order_of(fitted, TOPICS)
+    low, high = np.asarray(fitted.effects_low)[order], np.asarray(fitted.effects_high)[order]
+    assert ((low < EFFECTS) & (high > EFFECTS) & (high - low < 6)).all()
+    new = fitted.sample(D, LENGTH, seed=3).truth
+    response = np.eye(K)[new.assignments].reshape(D, LENGTH, K).mean(1)[:, order] @ EFFECTS
+    errors = fitted.predict(new.counts) - response + np.random.default_rng(1).normal(0, 2, D)
+    assert fitted.accuracy == pytest.approx((D // 5, errors.std(), RESPONSE.std()), rel=0.15)
+    assert fitted.response_mean == pytest.approx(RESPONSE.mean())
+
+
+@pytest.mark.parametrize("keyword", ["response", "labels"])
+def test_pure_noise_has_no_effect(keyword):
+    """Long documents with many rare words, which let the topics learn the responses by heart."""
+    counts, found = planted.draw(planted.sparse_topics(10, 4000, 0.2), 300, 100, 0.2), []
+    for seed in range(6):
+        noise = np.random.default_rng(seed).normal(size=300)
+        known = {keyword: noise if keyword == "response" else noise > 0}
+        fitted = jt.fit(SupervisedLDA(10), counts, num_threads=1, **known)
+        centre = fitted.response_mean if keyword == "response" else fitted.effects.mean(0)
+        found.append(((fitted.effects_low > centre) | (fitted.effects_high < centre)).any())
+        assert fitted.accuracy.score > 0.9 * fitted.accuracy.baseline or keyword == "labels"
+    assert sum(found) <= 1
+
+
+def test_too_few_responses_give_no_accuracy_and_the_report_says_so():
+    fitted = fit(np.where(np.arange(D) < 60, RESPONSE, np.nan))
+    assert fitted.accuracy is None and "accuracy is not known" in Report(fitted, CORPUS).html()

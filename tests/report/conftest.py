@@ -38,7 +38,7 @@ def table():
     themes = np.where(months >= 10, rng.random(360) < (months - 10) / 3, rng.integers(1, 3, 360))
     return {
         "id": [f"{MARKUP}{row}" for row in range(360)],
-        "date": [f"2014-{month:02d}-15" for month in months],
+        "date": [f"2014-{month:02d}-{row // 13 + 1:02d}" for row, month in enumerate(months)],
         "desk": [["news", MARKUP, "sport"][theme] for theme in themes],
         "text": [f"The {' '.join(rng.choice(THEMES[theme].split(), 9))}, Goal! {MARKUP}" for theme in themes],
     }

@@ -2,9 +2,11 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
-from jaxtopics.cli.folder import read_names
+import jaxtopics as jt
+from jaxtopics.cli.names import TopicTable
 from jaxtopics.report import Report
 from jaxtopics.report.findings import MeasuredView
 from jaxtopics.report.views import Card, View
@@ -102,7 +104,7 @@ def test_names_typed_in_the_page_last_and_come_back_as_a_file(show, report):
     with page.expect_download() as download:
         page.get_by_text("Save topics.csv").click()
     assert "\"'=Trade" in download.value.path().read_text()
-    assert read_names(download.value.path()) == {0: "", 1: '=Trade, "fair"', 2: report.names[2]}
+    assert TopicTable.read(download.value.path()).names == {0: "", 1: '=Trade, "fair"', 2: report.names[2]}
 
 
 def test_in_a_notebook_with_one_document_and_a_models_own_view(show, fitted):
@@ -123,3 +125,20 @@ def test_in_a_notebook_with_one_document_and_a_models_own_view(show, fitted):
         assert frame.get_by_text("<i>mild").is_visible() == shown
     frame.locator(".tree ul .chip").click()
     assert frame.locator(".heading .badge").inner_text() == "2"
+
+
+def test_atam_shows_true_shares_and_who_owns_a_symptom(show):
+    texts = [
+        f"{'fever cough' if row % 2 else 'rash itch'} {'home work' if row % 3 else 'game team'}"
+        for row in range(300)
+    ]
+    fitted = jt.fit(
+        jt.ATAM(2, 2, symptoms=["fever", "cough", "rash", "itch"], references={"flu": "fever"}), texts
+    )
+    sizes, others = fitted.token_shares()
+    np.testing.assert_allclose(sizes, np.asarray(fitted.sizes) / 1200, rtol=1e-3)
+    assert sizes.sum() < 0.7 and sizes.sum() + sum(map(np.sum, others.values())) == pytest.approx(1, abs=1e-3)
+    page = show(Report(fitted, texts).html())
+    assert f"{sizes.max():.1%}" in page.inner_text(".heading .facts")
+    page.fill("input[type=search]", "fever")
+    assert page.get_by_role("status").inner_text().startswith("Uses of “fever”: flu ")

@@ -8,6 +8,7 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics import storage
+from jaxtopics.report import Report
 from tests.contract.case import VOCABULARY, tiny_corpus
 from tests.stored.write import TEXTS, UNFINISHED
 
@@ -37,4 +38,22 @@ def test_a_corpus_and_its_tokeniser_and_checkpoint_go_on(folder, tmp_path):
         documents=corpus, checkpoint=checkpoint, callback=lambda at: steps.append(at.step), **UNFINISHED
     )
     assert steps[0] == 21
-    np.testing.assert_allclose(resumed.topics, finished.topics, atol=0.02)
+    # An earlier release finished by other steps.
+    np.testing.assert_allclose(resumed.topics, finished.topics, atol=0.02 if folder == FOLDERS[-1] else 0.05)
+
+
+def test_an_older_checkpoint_survives_a_second_stop_and_still_refuses_another_fit(tmp_path):
+    settings = {
+        "documents": FOLDERS[0] / "corpus",
+        "checkpoint": shutil.copy(FOLDERS[0] / "checkpoint", tmp_path),
+    }
+    with pytest.raises(jt.InputError, match="its seed was 0"):
+        jt.fit(**settings, **UNFINISHED, seed=1)
+    jt.fit(**settings, **UNFINISHED, callback=lambda at: at.step == 23)
+    assert len(jt.fit(**settings, **UNFINISHED).history) == 30
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_model_has_a_report(path):
+    report = Report(jt.load(path), tiny_corpus())
+    assert 0 < report.sheets()["topics"].columns()["size"].sum() < 1.0001 and "wordc" in report.html()

@@ -18,8 +18,8 @@ function timeTab() {
   };
   return h("div", { class: "stack" },
     intro(`Topics by ${time.period}, ${time.labels[0]} to ${time.labels.at(-1)}`,
-      "A topic is rising or falling if the 95% interval of its straight-line change, in percentage points, excludes zero. ",
-      "Intervals take documents as independent and the topics as given. Each chart has its own scale.", part(time, time.period)),
+      "A topic is rising or falling if the interval of its straight-line change, in percentage points, excludes zero. ",
+      `These intervals hold for all the topics at once, 95 times in 100. ${time.assumption} Each chart has its own scale.`, part(time, time.period)),
     section("Rising", "rising", orders.Rise), section("Falling", "falling", k => -orders.Rise(k)),
     section("No clear trend", "no clear trend", orders.Size));
 }
@@ -142,6 +142,7 @@ replace(document.getElementById("facts"), facts([
   [`topics, ${data.model}`, count(topics.length)], ["words", count(data.words)], ["tokens", count(data.tokens)],
   data.heldOut && ["held-out perplexity", perplexity],
 ]));
+document.getElementById("tabs").before(...data.cautions.map(text => h("p", { class: "caution", role: "note" }, text)));
 replace(document.getElementById("tabs"), tabs.map(tab => tab.button));
 replace(document.getElementById("main"), tabs.map(tab => tab.panel));
 showTab(0);

@@ -32,7 +32,11 @@ function search(query) {
   for (const k of numbers) if (fold(names[k]).includes(fold(query)) && !shares.has(k)) shares.set(k, null);
   const words = found.map(place => `“${data.search.words[place]}”`).join(" and ");
   const missing = shares.size ? "Topics with that name." : "No name or indexed word matches. Stop words and rare words are left out.";
-  return [shares, found.length ? `Each topic’s share of the uses of ${words}.` : missing];
+  const others = sortedBy(shares.keys(), k => shares.get(k)).filter(k => k >= topics.length);
+  const owners = others.map(k => `${data.search.others[k - topics.length]} ${percent(shares.get(k), 0)}`).join(", ");
+  for (const k of others) shares.delete(k);
+  const inTopics = `Each topic’s share of the uses of ${words}.`;
+  return [shares, owners ? `Uses of ${words}: ${owners}.${shares.size ? " The topics below have the rest." : ""}` : found.length ? inTopics : missing];
 }
 
 const searchBox = h("input", {
@@ -147,8 +151,8 @@ function drawDetail() {
     svg("line", { x1: SIDE * circle[0], y1: SIDE * circle[1], x2: SIDE * x, y2: SIDE * y })));
   circles.forEach((node, other) => node.classList.toggle("chosen", other === k));
   replace(rest,
-    time && card("Over time", `Mean share of a document by ${time.period}, with its 95% interval.`, lineChart(timeSeries(time, k), "Prevalence over time")),
-    data.groups && card("By group", "Mean share of a document. The line is its 95% interval.", groupBars(k)),
+    time && card("Over time", `Mean share of a document by ${time.period}, with its 95% interval. ${time.assumption}`, lineChart(timeSeries(time, k), "Prevalence over time")),
+    data.groups && card("By group", `Mean share of a document. The line is its 95% interval. ${data.groups.assumption}`, groupBars(k)),
     card("Typical documents", "This topic’s words are highlighted. Others are underlined in their own topic’s colour.",
       examples.length ? examples.map(example) : note("No document uses this topic.")));
 }

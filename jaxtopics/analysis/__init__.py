@@ -1,0 +1,1 @@
+"""What a fitted model says of a corpus, as numbers with their uncertainty."""

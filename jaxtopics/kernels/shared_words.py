@@ -1,0 +1,39 @@
+"""How far topics use the same words, and a factor that parts them."""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxtopics.kernels.rows import TINY, sum_first, sum_last
+from jaxtopics.types import Scalar
+
+TOP_WORDS = 10
+FULL_SHORTFALL = 0.1  # of the distinct share, at which the factor has its full strength
+
+
+def word_sharing(by_word: Float[Array, "V K"]) -> Scalar:
+    """The chance that two tokens of different topics are the same word, times the number of words in use.
+
+    Topics drawn from a symmetric prior give about 1. Those of real text share its common words, and give more.
+    """
+    shares = by_word * (1 / (sum_first(by_word).sum() + TINY))
+    words, topics = sum_last(shares), sum_first(shares)
+    same_word = (words * words).sum() - sum_first(shares * shares).sum()
+    in_use = (sum_last(by_word) > 1e-2).sum(dtype=shares.dtype)  # an unused word's sum may not round to 0
+    return in_use * same_word / jnp.maximum(1 - (topics * topics).sum(), 1e-3)
+
+
+def separation(by_word: Float[Array, "V K"], distinct_share: float) -> Float[Array, "V K"]:
+    """A factor on the counts that moves a word, if it leads several topics, to the one that has most of it.
+
+    It is 1 everywhere once that share of all the topics' top words is distinct.
+    """
+    least = jax.lax.top_k(by_word.T, min(TOP_WORDS, len(by_word)))[0][:, -1]
+    leading = ((by_word >= least[None, :]) & (by_word > 0)).astype(by_word.dtype)
+    leads = sum_last(leading)
+    shortfall = distinct_share - jnp.minimum(leads, 1).sum() / jnp.maximum(leads.sum(), 1)
+    strength = jnp.clip(shortfall / FULL_SHORTFALL, 0, 1)
+    factor = ((by_word + TINY) / (by_word.max(1, keepdims=True) + TINY)) ** strength
+    return jnp.where(leads[:, None] > 1, factor, 1)
