@@ -31,7 +31,7 @@ DISTINCT, STARVED = 0.7, 0.01  # of the top ten words; of the mean topic's size
 FOUND, LOST = 0.3, 0.6  # total variation from a planted topic
 MARGIN = 1.1  # on a perplexity
 TURNS = 4  # other models for each corpus
-CHECKS = ("collapse", "starved", "lost", "unigram", "gibbs", "error")
+CHECKS = ("collapse", "copies", "starved", "lost", "unigram", "gibbs", "error")
 
 
 class Entry(NamedTuple):
@@ -149,7 +149,8 @@ def judge(fitted: jt.Fitted, entry: Entry, case: Case, reference: Reference) -> 
     enough = len(case.train) >= ENOUGH_DOCUMENTS * case.num_topics
     overlaps = row["distinct"] < min(DISTINCT, reference.distinct * DISTINCT)
     fails = {
-        "collapse": enough and (overlaps or bool(fitted.copies)),
+        "collapse": enough and entry.mixes and overlaps,
+        "copies": enough and bool(fitted.copies),
         "starved": enough and entry.sized and row["smallest"] < STARVED,
         "lost": row.get("lost", 0) > 0,
         "unigram": not row["over_unigram"] < MARGIN,

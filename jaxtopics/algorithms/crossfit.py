@@ -36,9 +36,9 @@ START_ALPHA, START_TOTAL = 0.05, 8.0  # under a larger total, many topics stay v
 SAMPLE_GROWTH = 1.2
 SETTLED_STRENGTH = 0.1  # what is left of the push
 FINISH_PUSH, FINISH_SOFTNESS = 2.0, 4.0
-FINISHING_STEPS, SEPARATING_STEPS = 3, 8
 SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
+LEAST_BACKGROUND = 0.3, 2.0  # its α afterwards is at least that share of the mean length, or else this much
 
 
 class Common(NamedTuple):
@@ -76,7 +76,7 @@ class CrossFittedEM(Algorithm):
     Attributes:
         surplus: Extra topics to explore with, as a share of K.
         keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
-        has_background: Explore with one topic that every document uses, for stop words to gather in. Left to
+        has_background: Keep one topic that every document uses, for stop words to gather in. Left to
             themselves they settle in all the topics.
         pinned: How many leading topics keep their places when the surplus is joined.
         inner_steps: Updates of a block's documents in each visit.
@@ -122,8 +122,13 @@ class CrossFittedEM(Algorithm):
         return (
             Phase(settings.explore_steps, overtime=settings.overtime),
             Phase(100, converges=True),
-            Phase(SEPARATING_STEPS if settings.distinct_share else FINISHING_STEPS),
+            Phase(3),
         )
+
+    @property
+    def num_kept(self) -> int:
+        """The leading topics that keep their places: the pinned ones, and then any background."""
+        return self.pinned + self.settings.has_background
 
     @property
     def width(self) -> int:
@@ -184,7 +189,7 @@ class CrossFittedEM(Algorithm):
             state = joined(state, matrix, common, run)
         if phase == FINISH:
             return state._replace(
-                common=state.common._replace(**run.call(_start_finishing, state.common.total))
+                common=state.common._replace(**run.call(_start_finishing, self, state.common.total))
             )
         return state._replace(common=state.common._replace(phase=on_host(phase), steps=on_host(0)))
 
@@ -316,6 +321,9 @@ class CrossFittedEM(Algorithm):
             if self.settings.has_background:
                 learning &= settling | (np.arange(len(alpha)) != self.pinned)
             alpha = jnp.where(learning, jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha)
+            if self.settings.has_background:  # in short documents its α would sink, and the stop words spread
+                length, (share, enough) = totals.tokens / (totals.documents + TINY), LEAST_BACKGROUND
+                alpha = alpha.at[self.pinned].max(jnp.minimum(share * length, enough))
         if self.priors.eta is None:
             eta = jnp.where(settling, match_entropy(counts, eta), eta)
         return boost, alpha, eta, before.steps + 1, Info(objective / (totals.tokens + TINY))
@@ -329,7 +337,7 @@ class CrossFittedEM(Algorithm):
     ) -> tuple[Float[Array, "W K"], Common]:
         """The matrix that joins the surplus topics, and what the folds then see."""
         num_topics = self.priors.num_topics
-        matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics, self.pinned)
+        matrix = merge_matrix(overlap(common.total), add(overlaps), num_topics, self.num_kept)
         alpha = join(common.alpha, matrix) if self.priors.alpha is None else common.alpha[:num_topics]
         columns = self.width if self.settings.keeps_width else whole_vectors(num_topics)
         empty = 0, columns - num_topics  # a topic with α = 0 gets no token
@@ -355,10 +363,17 @@ def _expect(
     )
 
 
-def _start_finishing(total: Float[Array, "V K"]) -> dict[str, Array]:
+def _start_finishing(algorithm: CrossFittedEM, total: Float[Array, "V K"]) -> dict[str, Array]:
     """Softer passes make up for a prior that treats all words alike. Where it fits, they would only blur."""
-    phase = jnp.where(word_sharing(total) > SHARED_WORDS, FINISH, PLAIN_FINISH).astype(jnp.int32)
-    return {"phase": phase, "steps": jnp.int32(0), "boost": jnp.ones_like(total)}
+    counts = topical = jnp.maximum(total, 0)
+    if algorithm.settings.has_background:  # its words are in every topic, and say nothing of the rest
+        topical = jnp.where((2 * counts[:, algorithm.pinned] > sum_last(counts))[:, None], 0, counts)
+    soft, wanted = word_sharing(topical) > SHARED_WORDS, algorithm.settings.distinct_share
+    return {
+        "phase": jnp.where(soft, FINISH, PLAIN_FINISH).astype(jnp.int32),
+        "steps": jnp.int32(0),
+        "boost": jnp.where(soft, separation(counts, wanted), 1) if wanted else jnp.ones_like(total),
+    }
 
 
 def _when_finishing(common: Common, given: ArrayLike | None, soft: float, otherwise: ArrayLike) -> Scalar:

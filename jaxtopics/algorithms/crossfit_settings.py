@@ -47,13 +47,14 @@ def suited_settings(algorithm: Any, corpus: Corpus) -> Settings:
     explore_steps = round(plain.explore_steps * (2 if quick else 0.7 if many else 1))
     # With so few tokens, chance decides which topics a common word leads. With more, they really share it.
     scarce = corpus.num_tokens < min(SMALL_CORPUS, priors.num_topics * corpus.num_words)
-    separates = scarce and priors.exchangeable and not few_documents
+    has_background = learns_alpha and has_room and _has_stop_words(corpus)
+    separates = (scarce or has_background) and priors.exchangeable and not few_documents
     return Settings(
         surplus=plain.surplus / (2 if few_documents or many else 1),
         explore_steps=explore_steps,
         overtime=4 * explore_steps if algorithm.explore_steps is None else 0,
         keeps_width=is_cheap_to_carry(algorithm, corpus, width - priors.num_topics),
-        has_background=learns_alpha and has_room and _has_stop_words(corpus),
+        has_background=has_background,
         progress_tolerance=plain.progress_tolerance / 2 ** round(np.log2(patience)),
         sample_tokens=sample_tokens,
         distinct_share=DISTINCT_SHARE if separates else 0.0,

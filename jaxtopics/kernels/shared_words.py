@@ -10,7 +10,10 @@ from jaxtopics.kernels.rows import TINY, sum_first, sum_last
 from jaxtopics.types import Scalar
 
 TOP_WORDS = 10
-FULL_SHORTFALL = 0.1  # of the distinct share, at which the factor has its full strength
+SHORTFALL, MOST_STRENGTH = (
+    0.1,
+    2.0,
+)  # the factor's power grows by 1 for each such shortfall of the distinct share
 
 
 def word_sharing(by_word: Float[Array, "V K"]) -> Scalar:
@@ -34,6 +37,6 @@ def separation(by_word: Float[Array, "V K"], distinct_share: float) -> Float[Arr
     leading = ((by_word >= least[None, :]) & (by_word > 0)).astype(by_word.dtype)
     leads = sum_last(leading)
     shortfall = distinct_share - jnp.minimum(leads, 1).sum() / jnp.maximum(leads.sum(), 1)
-    strength = jnp.clip(shortfall / FULL_SHORTFALL, 0, 1)
+    strength = jnp.clip(shortfall / SHORTFALL, 0, MOST_STRENGTH)
     factor = ((by_word + TINY) / (by_word.max(1, keepdims=True) + TINY)) ** strength
     return jnp.where(leads[:, None] > 1, factor, 1)

@@ -165,7 +165,9 @@ class SeededEM(CrossFittedEM):
         places = jnp.arange(width, dtype=jnp.int32)
 
         def swap(topic: Array, order: Int[Array, " W"]) -> Int[Array, " W"]:
-            rival = jnp.where((places >= pinned) | (places == topic), scores[topic, order], -1).argmax()
+            rival = jnp.where(
+                (places >= self.num_kept) | (places == topic), scores[topic, order], -1
+            ).argmax()
             return order.at[topic].set(order[rival]).at[rival].set(order[topic])
 
         order = jax.lax.fori_loop(0, pinned, swap, places)

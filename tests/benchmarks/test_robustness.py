@@ -27,7 +27,7 @@ def test_each_check_can_fail():
     reference = robustness.Reference(1.1 * best, best, 1.0, np.ones(size, bool))
     flat = jt.convert.from_topics(np.ones_like(case.truth), case.train.vocabulary, sizes=np.arange(size))
     row = robustness.judge(flat, robustness.MODELS["lda"], case, reference)
-    assert row["fails"] == "collapse starved lost unigram gibbs"
+    assert row["fails"] == "collapse copies starved lost unigram gibbs"
 
 
 def test_corpora_cut_from_texts_do_not_overlap(tmp_path):
