@@ -6,7 +6,7 @@ It is an approximation. `docs/methods.md` states its updates and says what each 
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -168,7 +168,7 @@ class CrossFittedEM(Algorithm):
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
         by_fold: list[Array] = []
-        common, states, sums = state.common, [], []
+        common, states, sums = self._separated(state.common, run), [], []
         for group in self._groups(data):
             parts = zip(state.by_fold[group], data.folds[group], state.locals[group], strict=True)
             results = run.map(_expect, [Job((self, common, own, data.totals), *rest) for own, *rest in parts])
@@ -187,11 +187,17 @@ class CrossFittedEM(Algorithm):
         if phase == SETTLE and self.width > self.priors.num_topics:
             matrix, common = run.call(type(self).merge, self, state.common, self.overlaps(state, data, run))
             state = joined(state, matrix, common, run)
+        common = state.common._replace(phase=on_host(phase), steps=on_host(0))
         if phase == FINISH:
-            return state._replace(
-                common=state.common._replace(**run.call(_start_finishing, self, state.common.total))
+            # NumPy is done with one table long before a program for it would have compiled.
+            readable = not isinstance(common.total, jax.core.Tracer) and common.total.is_fully_addressable
+            last = (
+                _last_phase(self, np.asarray(common.total))
+                if readable
+                else run.call(_last_phase, self, common.total)
             )
-        return state._replace(common=state.common._replace(phase=on_host(phase), steps=on_host(0)))
+            common = common._replace(phase=last)
+        return state._replace(common=common)
 
     def overlaps(self, state: State, data: Packed, run: Runner) -> list[Float[Array, "W W"]]:
         """For each fold, the topics' `overlap` in the documents that a pass visits."""
@@ -227,7 +233,12 @@ class CrossFittedEM(Algorithm):
         kept = jnp.minimum(0.65 * (self.priors.num_topics / data.num_documents) ** 2, 1)
         removed = 1 - kept * (1 - 1 / jnp.maximum(sum_last(own)[:, None], 1))
         others = common.total - removed * own
-        others = jnp.where(others > 0, others, 0) * common.boost
+        boost = (
+            common.boost
+            if self.settings.distinct_share
+            else jnp.where(common.phase >= FINISH, 1, common.boost)
+        )
+        others = jnp.where(others > 0, others, 0) * boost
         return smooth(others, common.eta * self.softness(common))
 
     def softness(self, common: Common) -> Scalar:
@@ -305,9 +316,7 @@ class CrossFittedEM(Algorithm):
         alpha, eta, settling = before.alpha, before.eta, before.phase == SETTLE
         counts = jnp.maximum(total, 0)
         boost = jnp.clip((counts + 0.1) / (jnp.maximum(before.total, 0) + 0.1), 1 / 3, 3)
-        boost = jnp.where((before.steps > 0) & (before.phase < FINISH), jnp.sqrt(boost), 1)
-        if wanted := self.settings.distinct_share:
-            boost = jax.lax.cond(before.phase == FINISH, lambda: separation(counts, wanted), lambda: boost)
+        boost = jnp.where(before.steps > 0, jnp.sqrt(boost), 1)
         if self.priors.alpha is None:
             alive = (alpha > 0).astype(alpha.dtype)
             mean = totals.tables.sum() / alive.sum()
@@ -345,6 +354,19 @@ class CrossFittedEM(Algorithm):
         total = join(common.total, matrix)
         return matrix, common._replace(total=total, boost=jnp.ones_like(total), alpha=alpha)
 
+    def _separated(self, common: Common, run: Runner) -> Common:
+        """While finishing, the separation takes the place of the momentum."""
+        if not self.settings.distinct_share:
+            return common
+        if isinstance(common.phase, jax.core.Tracer):
+            boost = jax.lax.cond(
+                common.phase >= FINISH, lambda: _separation(self, common), lambda: common.boost
+            )
+            return common._replace(boost=boost)
+        return (
+            common._replace(boost=run.call(_separation, self, common)) if common.phase >= FINISH else common
+        )
+
     def _groups(self, data: Packed) -> list[slice]:
         """The folds that are updated side by side, whatever the hardware."""
         return [
@@ -363,17 +385,16 @@ def _expect(
     )
 
 
-def _start_finishing(algorithm: CrossFittedEM, total: Float[Array, "V K"]) -> dict[str, Array]:
+def _last_phase(algorithm: CrossFittedEM, total: Any) -> Any:
     """Softer passes make up for a prior that treats all words alike. Where it fits, they would only blur."""
-    counts = topical = jnp.maximum(total, 0)
     if algorithm.settings.has_background:  # its words are in every topic, and say nothing of the rest
-        topical = jnp.where((2 * counts[:, algorithm.pinned] > sum_last(counts))[:, None], 0, counts)
-    soft, wanted = word_sharing(topical) > SHARED_WORDS, algorithm.settings.distinct_share
-    return {
-        "phase": jnp.where(soft, FINISH, PLAIN_FINISH).astype(jnp.int32),
-        "steps": jnp.int32(0),
-        "boost": jnp.where(soft, separation(counts, wanted), 1) if wanted else jnp.ones_like(total),
-    }
+        total = total * (2 * total[:, algorithm.pinned] < total.sum(1)).astype(total.dtype)[:, None]
+    return PLAIN_FINISH - (word_sharing(total) > SHARED_WORDS).astype(np.int32)
+
+
+def _separation(algorithm: CrossFittedEM, common: Common) -> Float[Array, "V K"]:
+    factor = separation(jnp.maximum(common.total, 0), algorithm.settings.distinct_share)
+    return jnp.where(common.phase == FINISH, factor, 1)
 
 
 def _when_finishing(common: Common, given: ArrayLike | None, soft: float, otherwise: ArrayLike) -> Scalar:

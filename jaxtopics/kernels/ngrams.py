@@ -61,12 +61,13 @@ def revise(
 ) -> Float[Array, " P"]:
     """phrases_vw ← max(n_vw · a / (a + (1 − ψ_v) b) − 1, 0), where a = phrases_vw / the tokens that follow v.
 
-    b is β_kw averaged over the topics of v, so a pair that shared topics explain ends at 0. An estimate starts
-    at 1 or more, from which a pair that was dropped can return.
+    b is w's share of all a topic's tokens, averaged over the topics of v, so a pair that shared topics explain ends
+    at 0. Leaving out the tokens in phrases would let a common word's chance pairs grow on each other. An estimate
+    starts at 1 or more, from which a pair that was dropped can return.
     """
-    topics = unigrams(split(counts, phrases, pairs)[0], eta)
-    (first, second), (by_word, by_pair) = pairs.words, jnp.split(counts, [len(topics)])
-    before = by_word.at[second].add(by_pair)[first]
+    (first, second), (by_word, by_pair) = pairs.words, jnp.split(counts, [len(pairs.followed)])
+    by_word = by_word.at[second].add(by_pair)
+    topics, before = unigrams(by_word, eta), by_word[first]
     expected = (before * topics[second]).sum(1) / (before.sum(1) + TINY) * jnp.asarray(pairs.followed)[first]
     phrases = jnp.maximum(phrases, 1)
     for _ in range(REVISIONS):

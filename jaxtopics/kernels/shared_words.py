@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxtopics.kernels.rows import TINY, sum_first, sum_last
-from jaxtopics.types import Scalar
+from jaxtopics.kernels.rows import TINY, sum_last
 
 TOP_WORDS = 10
 SHORTFALL, MOST_STRENGTH = (
@@ -16,16 +17,17 @@ SHORTFALL, MOST_STRENGTH = (
 )  # the factor's power grows by 1 for each such shortfall of the distinct share
 
 
-def word_sharing(by_word: Float[Array, "V K"]) -> Scalar:
+def word_sharing(by_word: Any) -> Any:
     """The chance that two tokens of different topics are the same word, times the number of words in use.
 
     Topics drawn from a symmetric prior give about 1. Those of real text share its common words, and give more.
+    `by_word` is (V, K), in JAX or in NumPy.
     """
-    shares = by_word * (1 / (sum_first(by_word).sum() + TINY))
-    words, topics = sum_last(shares), sum_first(shares)
-    same_word = (words * words).sum() - sum_first(shares * shares).sum()
-    in_use = (sum_last(by_word) > 1e-2).sum(dtype=shares.dtype)  # an unused word's sum may not round to 0
-    return in_use * same_word / jnp.maximum(1 - (topics * topics).sum(), 1e-3)
+    words, topics = by_word.sum(1), by_word.sum(0)
+    total = topics.sum() + TINY
+    same_word = ((words / total) ** 2).sum() - ((by_word / total) ** 2).sum()
+    in_use = (words > 1e-2).sum(dtype=words.dtype)  # an unused word's sum may not round to 0
+    return in_use * same_word / (1 - ((topics / total) ** 2).sum()).clip(1e-3)
 
 
 def separation(by_word: Float[Array, "V K"], distinct_share: float) -> Float[Array, "V K"]:
