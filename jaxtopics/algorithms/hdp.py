@@ -89,7 +89,8 @@ class PruningEM(CrossFittedEM):
         topic with words of its own holds on.
         """
         sizes = jnp.maximum(sum_first(common.total), TINY)
-        handicap = jnp.clip(2 * sizes / evidence.typical_size(sizes), 0.5, 1)
+        themes = sizes[self.num_kept :]  # beside the stop words' topic, all would look small
+        handicap = jnp.clip(2 * sizes / evidence.typical_size(themes), 0.5, 1)
         contested = (common.phase == SETTLE) & (common.steps >= 2) & (common.steps < CONTEST_STEPS - 2)
         return super().likelihoods(common, own, data) * jnp.where(contested, handicap, 1)[None, :]
 

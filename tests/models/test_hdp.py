@@ -33,6 +33,16 @@ def test_spare_topics_that_fit_noise_in_short_documents_are_dissolved():
     assert fitted.sizes.sum() == pytest.approx(planted.counts.sum(), rel=1e-3)
 
 
+def test_topics_are_not_lost_beside_stop_words_that_hold_most_of_the_tokens():
+    rng, ranks = np.random.default_rng(0), 1 / np.arange(2, 32)
+    topics, share = rng.dirichlet(np.full(1000, 0.1), 3), rng.beta(14, 6, (150, 1))
+    mixed = rng.dirichlet(np.ones(3), 150) @ topics
+    counts = rng.multinomial(1000, np.hstack([(1 - share) * mixed, share * ranks / ranks.sum()]))
+    fitted = jt.fit(jt.HDP(12), counts)
+    assert fitted.num_topics == 4
+    assert match_topics(np.pad(topics, ((0, 0), (0, 30))), fitted.topics).distances.max() < 0.4
+
+
 @pytest.mark.parametrize("settings", [{"max_topics": 0}, {"alpha": [1, 2]}, {"gamma": None}, {"eta": -1}])
 def test_bad_settings_are_named(settings):
     with pytest.raises(jt.InputError, match=next(iter(settings))):
