@@ -56,22 +56,23 @@ def pairs(counts: Any, num_topics: int) -> Iterator[tuple[str, Work, Work]]:
     yield "estimator, fit", lambda: fit(seed=seed, tolerance=None), lambda: estimator().fit(counts).model_
     fitted = estimator(max_iter=PASSES).fit(counts)
     yield "estimator, transform", lambda: fitted.model_.transform(counts), lambda: fitted.transform(counts)
+    cold = {"warm_start": False}  # the other interfaces start at random
     online = {"batch_size": 128, "inner_steps": 100, "step_size": functional.PowerDecay(10.0, 0.7)}
     yield (
         "estimator, partial_fit",
-        lambda: fit(method="online", max_steps=1, options=online),
+        lambda: fit(method="online", max_steps=1, options=online | cold),
         lambda: estimator(total_samples=counts.shape[0]).partial_fit(counts).model_,
     )
     yield "run_steps, default", lambda: fit(max_steps=30), lambda: traced(learned, None, 30)
     yield (
         "run_steps, variational",
-        lambda: fit(fixed, method="variational", max_steps=PASSES),
+        lambda: fit(fixed, method="variational", max_steps=PASSES, options=cold),
         lambda: traced(fixed, "variational", PASSES),
     )
     inner = {"inner_steps": INNER_STEPS, "inner_tolerance": 0.0}
     yield (
         "e_step, expected_counts, m_step",
-        lambda: fit(fixed, method="variational", max_steps=PASSES, options=inner),
+        lambda: fit(fixed, method="variational", max_steps=PASSES, options=inner | cold),
         lambda: kernel_passes(fitted.model_.topics, *functional.to_padded(counts)),
     )
 

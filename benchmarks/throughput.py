@@ -99,7 +99,7 @@ def sampling(case: Case) -> Work:
 
 def fitting(method: str, case: Case, **more: Any) -> Work:
     """A whole `fit` of a few passes, packing included. Every pass visits every token."""
-    options = {"sample_tokens": float(case.train.sum())} if method == "crossfit" else {}
+    options = {"sample_tokens": float(case.train.sum())} if method == "crossfit" else {"warm_start": False}
     fit = partial(
         jt.fit, jt.LDA(len(case.topics)), **{"documents": case.train} | more,
         method=method, options=options, max_steps=PASSES, tolerance=0, progress=False,
