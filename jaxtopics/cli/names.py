@@ -68,7 +68,7 @@ def with_notes(sheet: Sheet, tables: list[TopicTable]) -> Sheet:
 
 
 def _topic_number(cell: str, path: str | Path) -> int:
-    if not (number := re.fullmatch(r"\s*(?:topic[ _]?)?(\d{1,9})\s*", cell, re.IGNORECASE)):
+    if not (number := re.fullmatch(r"\s*(?:topic[ _]?)?(\d{1,9})(?:\.0+)?\s*", cell, re.IGNORECASE)):
         raise InputError(f"In {path}, {cell!r:.40} is not a topic's number.")
     return int(number[1])
 
