@@ -39,7 +39,8 @@ from jaxtopics.types import InputError, Key, Scalar, float_type, for_training, p
 
 # The prior's standard deviations of an effect: in those of a numeric response, and in log odds.
 NUMBER_SPREAD, CLASS_SPREAD = 1.5, 5.0
-TEST_EVERY, FEWEST_TESTED, MOST_TESTED = 5, 20, 1000
+TEST_EVERY, FEWEST_TESTED = 5, 20
+ENOUGH_TESTED, ENOUGH_FOR_A_TOPIC = 400, 20  # hiding more responses costs accuracy
 LEAST_NOISE = 1e-3  # of the response's variance
 
 
@@ -128,7 +129,7 @@ class SupervisedLDA(AdmixtureWithPriors):
             centre, scale = known.mean(keepdims=True), known.std()
             values = (values - centre) / scale
         numbers = [np.asarray(each, float_type()) for each in (values, centre, scale)]
-        targets = Targets._make([*numbers, _tested(corpus, values)])
+        targets = Targets._make([*numbers, _tested(corpus, values, self.num_topics)])
         return dataclasses.replace(self, categories=categories, targets=jax.device_put(targets))
 
     def sample(self, key: Key, parameters: Any, num_documents: int, length: ArrayLike) -> Any:
@@ -147,12 +148,12 @@ class SupervisedLDA(AdmixtureWithPriors):
         return SampledResponses(corpus.counts, label_array(self.categories)[chosen], corpus)
 
 
-def _tested(corpus: Corpus, values: Float[np.ndarray, " D"]) -> Bool[np.ndarray, " D"]:
-    """A fifth of the documents with a response, spread over its values. A copy left in training would give one away."""
+def _tested(corpus: Corpus, values: Float[np.ndarray, " D"], num_topics: int) -> Bool[np.ndarray, " D"]:
+    """Up to a fifth of the documents, spread over the responses. A copy left in training would give one away."""
     rng, tested = np.random.default_rng(0), np.zeros(len(corpus), bool)
     copies = group_copies(corpus, rng)
     rows = rng.permutation(np.flatnonzero(~np.isnan(values) & (np.bincount(copies)[copies] == 1)))
-    step = max(TEST_EVERY, len(rows) // MOST_TESTED)
+    step = max(TEST_EVERY, len(rows) // max(ENOUGH_TESTED, ENOUGH_FOR_A_TOPIC * num_topics))
     chosen = rows[np.argsort(values[rows], kind="stable")][step // 2 :: step]
     tested[chosen] = len(chosen) >= FEWEST_TESTED
     return tested
