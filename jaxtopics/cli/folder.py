@@ -20,6 +20,7 @@ from jaxtopics.cli.options import add_json, add_overwrite, given
 from jaxtopics.cli.reading import READING
 from jaxtopics.cli.record import RECORD, file_digest, input_digest, read_record
 from jaxtopics.cli.terminal import finite, tell
+from jaxtopics.data.dates import ORDERS
 from jaxtopics.data.documents import Documents
 from jaxtopics.data.shards import as_prepared
 from jaxtopics.report import Report
@@ -42,12 +43,12 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"{', '.join(PERIODS)} (default: what suits the dates)",
     )
-    add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates such as 01/02/2024")
+    add("--date-order", choices=ORDERS, help="for dates such as 01/02/2024")
     add("--group", metavar="COLUMN", help="groups, for prevalence in each")
     add(
         "--cluster",
         metavar="COLUMN",
-        help="what related documents share, such as an author (default: the date)",
+        help="what related documents share, such as an author (default: a passage's parent, or the date)",
     )
     add(
         "--names",

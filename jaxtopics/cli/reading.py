@@ -5,14 +5,18 @@ from __future__ import annotations
 import argparse
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from jaxtopics.api.fitted import Fitted
 from jaxtopics.cli.options import given, share, whole
 from jaxtopics.cli.terminal import counted, tell
+from jaxtopics.data import passages, segmenters
+from jaxtopics.data.columns import plain
 from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.documents import Documents, iter_documents, read_documents
 from jaxtopics.data.readers.formats import FORMATS
@@ -22,8 +26,19 @@ from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.types import InputError
 
 SAMPLE_DOCUMENTS = 50_000  # of a prepared corpus, for whatever needs its documents in memory
-READING = ("text", "id", "input_format", "encoding", "sheet", "header_row", "vocabulary")
+READING = (
+    "text",
+    "id",
+    "input_format",
+    "encoding",
+    "sheet",
+    "header_row",
+    "vocabulary",
+    "split",
+    "transpose",
+)
 _TOKENIZER = ("language", "stem", "strip_accents", "min_length", "keep_numbers", "keep_mentions")
+_DATE_NAMES = ("date", "year", "time", "timestamp", "datetime", "createdat", "startdate", "py")
 _LIMITS = ("min_documents", "max_share", "max_words")
 _ONLY_TEXTS = (*_TOKENIZER, "stop_words", "extra_stop_words", "phrases")
 
@@ -47,6 +62,8 @@ def add_reading(parser: argparse.ArgumentParser, **file: Any) -> None:
     add("--encoding", metavar="NAME", help="such as utf-8 or cp1250 (default: detected)")
     add("--input-format", choices=FORMATS, metavar="NAME", help=f"{', '.join(FORMATS)} (default: detected)")
     add("--vocabulary", metavar="FILE", help="the words of a file of counts, one a line")
+    add("--split", metavar="HOW", help=f"cut a text file, or each document, by {passages.CHOICES}")
+    add("--transpose", action="store_true", default=None, help="the matrix of counts has words as rows")
 
 
 def add_tokenizing(parser: argparse.ArgumentParser) -> None:
@@ -94,8 +111,7 @@ def _sample(corpus: PreparedCorpus) -> Documents:
 def read(arguments: argparse.Namespace) -> Documents:
     if (corpus := prepared_corpus(arguments)) is not None:
         return _sample(corpus)
-    documents = read_documents(arguments.file, **reader_options(arguments))
-    _tell_notes(documents)
+    (documents,) = _telling([read_documents(arguments.file, **reader_options(arguments))])
     return documents
 
 
@@ -111,8 +127,7 @@ def read_for(
     def start(**columns: Any) -> Iterator[Documents]:
         source = arguments.file if piped is None else io.BytesIO(piped)
         batches = iter_documents(source, batch_size, **columns | options)
-        _tell_notes(first := next(batches))
-        return chain([first], batches)
+        return _telling(chain([next(batches)], batches))
 
     columns = fitted.provenance.settings.get("columns", {})
     for count in range(len(columns), 0, -1):  # the text and the id, then the text alone
@@ -127,11 +142,30 @@ def columns_used(documents: Documents) -> dict[str, Any]:
     return {name: value for name, value in used.items() if value not in (None, [], ["text"], "id")}
 
 
-def _tell_notes(documents: Documents) -> None:
-    for note in documents.notes:
-        tell(f"Note: {note}")
-    if documents.text_columns not in ((), ("text",)):
-        tell(f"The text is from {', '.join(map(repr, documents.text_columns))}.")
+def _telling(batches: Iterable[Documents]) -> Iterator[Documents]:
+    told: set[str] = set()
+    for documents in batches:
+        for note in documents.notes:
+            if note not in told:
+                tell(f"Note: {note}")
+        told.update(documents.notes)
+        yield documents
+
+
+def how_read(documents: Documents, arguments: argparse.Namespace) -> str:
+    """The one line from which a user sees that a file was taken the wrong way."""
+    parts = [
+        f"Read {counted(len(documents), 'document')}{f' as {documents.format}' * bool(documents.format)}"
+    ]
+    if documents.text_columns and documents.format not in ("lines", "text", "folder", "docx", "pdf", "html"):
+        parts.append(f"with the text from {' and '.join(map(repr, documents.text_columns))}")
+    usual = next((name for name in documents.columns if plain(name) in _DATE_NAMES), None)
+    if (name := getattr(arguments, "time", None) or usual) is not None:
+        with suppress(InputError):  # they matter only with --time, which reports what is wrong
+            dates = documents.dates(name, getattr(arguments, "date_order", None))
+            if len(days := dates[~np.isnat(dates)].astype("datetime64[D]")):
+                parts.append(f"dated {days.min()} to {days.max()} by {name!r}")
+    return ", ".join(parts) + "."
 
 
 def read_list(path: str) -> list[str]:
@@ -173,6 +207,13 @@ def describe(corpus: Corpus) -> str:
     empty = int((corpus.lengths == 0).sum())
     languages = f" ({', '.join(corpus.tokenizer.languages)})" if corpus.tokenizer else ""
     return (
-        f"Read {counted(len(corpus), 'document')}{f', {empty:,} with no word kept' if empty else ''}. "
         f"Kept {counted(corpus.num_words, 'word')}{languages} and {counted(corpus.num_tokens, 'token')}."
+        + (f" Found {counted(empty, 'document')} with no word kept." * bool(empty))
     )
+
+
+def advise_on_segmenters(corpus: Corpus) -> None:
+    for language, name in corpus.tokenizer.chosen_segmenters.items() if corpus.tokenizer else ():
+        if name == segmenters.BASIC:
+            extra = segmenters.EXTRAS[language]
+            tell(f"Note: {extra.title()} is cut into better words after pip install 'jaxtopics[{extra}]'.")

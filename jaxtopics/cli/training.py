@@ -57,9 +57,11 @@ class Training:
         documents: Documents,
         keep_order: bool,
     ) -> Training:
+        tell(reading.how_read(documents, arguments))
         known = models.known_columns(arguments, documents)
         corpus = reading.count(documents, arguments, keep_order=keep_order)
         tell(reading.describe(corpus))
+        reading.advise_on_segmenters(corpus)
         duplicates, drop = documents.duplicates(), arguments.drop_duplicates
         if duplicates.any():
             fate = "Training leaves them out" if drop else "--drop-duplicates would leave them out"

@@ -18,9 +18,9 @@ from jaxtopics.data.columns import as_list, is_frame, is_missing
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.count_formats import read_vocabulary
 from jaxtopics.data.phrases import GAP, JOINER
-from jaxtopics.data.scanning import find_words
 from jaxtopics.data.sequences import Sequences, kept_before
 from jaxtopics.data.vocabulary import index_of
+from jaxtopics.data.word_rules import plain_words
 from jaxtopics.types import InputError
 
 GENERAL, SYMPTOM, TREATMENT = range(3)
@@ -56,7 +56,7 @@ def has_several_words(phrase: Phrase) -> bool:
     if isinstance(phrase, int):
         return False
     chunks = phrase.replace(JOINER, "").split()
-    return sum(1 for chunk in chunks for _ in find_words(chunk, mentions=True)) > 1
+    return sum(len(plain_words(chunk)) for chunk in chunks) > 1
 
 
 def find_patterns(

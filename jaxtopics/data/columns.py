@@ -7,6 +7,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,14 @@ text texts fulltext content body document message abstract review comment tweet 
 description summary article paragraph sentence speech transcript tokens
 """
 TEXT_NAMES = frozenset(_TEXT_NAMES.split())
+ABSTRACT_NAMES = ("abstract", "abstractnote", "ab")
+_TITLED = [
+    *product(("title", "articletitle", "documenttitle"), ABSTRACT_NAMES[:2]),
+    ("ti", "ab"),
+    ("title", "selftext"),
+]
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"])
-_FIGURES = re.compile(r"[\d\s.,:/+TZ-]*\d[\d\s.,:/+TZ-]*")
+_FIGURES = re.compile(r"[\d\s.,:/+TZ-]*\d[\d\s.,:/+TZ-]*(?:[AP]M|E\+\d+)?")
 _THOUSANDS = re.compile(r"[+-]?\d{1,3}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,})")
 _THOUSANDS_BY_POINTS = re.compile(r"[+-]?\d{1,3}(?:\.\d{3})+(,\d+)?")
 _THOUSANDS_BY_SPACES = re.compile(r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?")
@@ -87,7 +94,22 @@ def cell_text(value: Any) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def find_text_column(columns: Mapping[str, Sequence[str]]) -> str:
+def find_text_columns(columns: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """A title with its abstract or post, as catalogues and Reddit name them, or else the one column of text."""
+    names = {plain(name): name for name in columns}
+    for title, body in _TITLED if "text" not in names else ():
+        if title in names and body in names and not _has_longer(columns, names[title], names[body]):
+            return names[title], names[body]
+    return (_find_text_column(columns),)
+
+
+def _has_longer(columns: Mapping[str, Sequence[str]], *pair: str) -> bool:
+    """Whether a full text stands beside them."""
+    size = sum(len(cell) for name in pair for cell in columns[name])
+    return any(plain(name) in TEXT_NAMES and sum(map(len, cells)) > size for name, cells in columns.items())
+
+
+def _find_text_column(columns: Mapping[str, Sequence[str]]) -> str:
     """The column named "text", or else one with three times the prose of any other.
 
     A usual name for text, such as "body", needs only to have the most.
@@ -104,6 +126,8 @@ def find_text_column(columns: Mapping[str, Sequence[str]]) -> str:
     is_prose = len(columns) == 1 or most >= 10 * sum(map(bool, columns[ranked[0]]))  # not a label
     if most and ((is_prose and most >= 3 * second) or usual == ranked[:1]):
         return ranked[0]
+    if len(nested := [name for name in ranked if plain(name).endswith((".text", ".fulltext"))]) == 1:
+        return nested[0]
     raise InputError(
         f"It is not obvious which column holds the text. The columns are: {listed(columns)}. "
         "Name one, or several to join, with --text (text= in Python)."

@@ -378,4 +378,4 @@ def _convert(
 
 
 # For texts given to a model that has a vocabulary but was not fitted on texts.
-_VOCABULARY_DECIDES = Tokenizer("en", stop_words=None, min_length=1, keep_numbers=True)
+_VOCABULARY_DECIDES = Tokenizer("en", stop_words=None, min_length=1, keep_numbers=True, acronyms=())

@@ -1,4 +1,4 @@
-"""The count files of other tools: lda-c, UCI bag of words, Matrix Market, SciPy's npz and Vowpal Wabbit."""
+"""The count files of other tools: lda-c, UCI bag of words, Matrix Market and SciPy's npz."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import os
 import re
 import warnings
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice, pairwise
 from pathlib import Path
@@ -24,13 +24,12 @@ from jaxtopics.data.readers.source import Source
 from jaxtopics.storage import atomic_path
 from jaxtopics.types import InputError
 
-_COUNT = r"(?:[0-9]{1,18}+(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
-_WHOLE = r"[0-9]{1,18}+"
-_LDAC_LINE = re.compile(rf"\s*+{_WHOLE}(?:\s++{_WHOLE}:{_COUNT})*+\s*+")
+COUNT = r"(?:[0-9]{1,18}+(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
+WHOLE = r"[0-9]{1,18}+"
+_LDAC_LINE = re.compile(rf"\s*+{WHOLE}(?:\s++{WHOLE}:{COUNT})*+\s*+")
 _ENTRY = np.dtype([("document", np.int64), ("word", np.int64), ("count", np.float64)])
-_ENTRY_LINE = re.compile(rf"\s*+{_WHOLE}\s++{_WHOLE}\s++{_COUNT}\s*+")
-_UCI_START = re.compile(rf"\s*(?:{_WHOLE}[ \t]*\n\s*){{3}}{_WHOLE}[ \t]+{_WHOLE}[ \t]+[0-9]")
-_VW_FEATURE = re.compile(rf"([^:]*)(?::({_COUNT}))?")
+_ENTRY_LINE = re.compile(rf"\s*+{WHOLE}\s++{WHOLE}\s++{COUNT}\s*+")
+UCI_START = re.compile(rf"\s*(?:{WHOLE}[ \t]*\n\s*){{3}}{WHOLE}[ \t]+{WHOLE}[ \t]+[0-9]")
 
 
 @dataclasses.dataclass
@@ -41,25 +40,15 @@ class CountFile:
     width_is_stated: bool = True
     vocabulary: Sequence[str] | None = None
     ids: list[str] | None = None
-    labels: list[str] | None = None
+    columns: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    notes: list[str] = dataclasses.field(default_factory=list)
 
 
-def guess_format(head: str) -> str | None:
-    """From a text file's first lines."""
-    lines = [line for line in head[:100_000].split("\n")[:5] if line.strip()]
-    if head.startswith("%%MatrixMarket"):
-        return "matrix-market"
-    if _UCI_START.match(head):
-        return "uci"
-    with_counts = next((line for line in lines if line.strip() != "0"), "")
-    return "lda-c" if ":" in with_counts and _LDAC_LINE.fullmatch(with_counts) else None
-
-
-def _numbered(source: Source) -> Iterator[tuple[int, str]]:
+def numbered_lines(source: Source) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(source.lines(), 1) if not line.isspace())
 
 
-def _matrix(values: np.ndarray, words: np.ndarray, offsets: Sequence[int]) -> sparse.csr_array:
+def from_rows(values: np.ndarray, words: np.ndarray, offsets: Sequence[int]) -> sparse.csr_array:
     shape = len(offsets) - 1, int(words.max(initial=-1)) + 1
     return sparse.csr_array((_narrowed(values), words.astype(np.int32), offsets), shape=shape)
 
@@ -69,8 +58,8 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64) if whole else values
 
 
-def _check_id(source: Source, number: int, largest: float, num_words: int | None) -> None:
-    if largest >= (num_words or limits.MAX_WORDS):
+def check_id(source: Source, number: int, largest: float, num_words: int | None) -> None:
+    if not 0 <= largest < (num_words or limits.MAX_WORDS):
         bound = f"the vocabulary has {num_words:,}" if num_words else f"the limit is {limits.MAX_WORDS:,}"
         raise source.error(number, f"it has the word id {largest:.0f}, but {bound} words, counted from 0.")
 
@@ -78,24 +67,24 @@ def _check_id(source: Source, number: int, largest: float, num_words: int | None
 def read_ldac(source: Source, num_words: int | None) -> CountFile:
     """A document a line: its number of distinct words, then `id:count` for each. Ids start at 0."""
     numbers, offsets = array("d"), [0]
-    for number, line in _numbered(source):
+    for number, line in numbered_lines(source):
         if not _LDAC_LINE.fullmatch(line):
             raise source.error(number, f"expected 'N id:count id:count …', but found {line.strip()!r:.60}.")
         claimed, *pairs = map(float, line.replace(":", " ").split())
         if 2 * claimed != len(pairs):
             raise source.error(number, f"it announces {claimed:.0f} words, but lists {len(pairs) // 2}.")
-        _check_id(source, number, max(pairs[::2], default=-1), num_words)
+        check_id(source, number, max(pairs[::2], default=0), num_words)
         numbers.extend(pairs)
         offsets.append(len(numbers) // 2)
     words, values = np.array(numbers).reshape(-1, 2).T
-    return CountFile(_matrix(values, words, offsets), width_is_stated=False)
+    return CountFile(from_rows(values, words, offsets), width_is_stated=False)
 
 
 def read_uci(source: Source, num_words: int | None) -> CountFile:
     """The numbers of documents, words and entries, then `document word count` lines. Ids start at 1."""
-    header = list(islice(_numbered(source), 3))
+    header = list(islice(numbered_lines(source), 3))
     for number, line in [*header, (len(header) + 1, "")][:3]:
-        if not re.fullmatch(_WHOLE, line.strip()):
+        if not re.fullmatch(WHOLE, line.strip()):
             raise source.error(
                 number, f"expected a whole number of the header, but found {line.strip()!r:.60}."
             )
@@ -106,7 +95,7 @@ def _read_entries(
     source: Source, header_end: int, num_documents: int, width: int, num_entries: int
 ) -> CountFile:
     limits.check_claimed_shape(num_documents, width, num_entries)
-    lines = (entry for entry in _numbered(source) if entry[0] > header_end)  # only read on failure
+    lines = (entry for entry in numbered_lines(source) if entry[0] > header_end)  # only read on failure
 
     def refusal(number: int, line: str) -> InputError:
         return source.error(
@@ -138,8 +127,10 @@ def _read_entries(
 def read_matrix_market(source: Source, num_words: int | None) -> CountFile:
     """Documents are rows. SciPy, which would take the count "2,5" for 2, reads only the rarer layouts."""
     if re.match(r"\s*%%MatrixMarket matrix coordinate (real|integer) general", source.head, re.IGNORECASE):
-        number, line = next((entry for entry in _numbered(source) if entry[1].lstrip()[0] != "%"), (2, ""))
-        if not re.fullmatch(rf"(\s*{_WHOLE}\b){{3}}\s*", line):
+        number, line = next(
+            (entry for entry in numbered_lines(source) if entry[1].lstrip()[0] != "%"), (2, "")
+        )
+        if not re.fullmatch(rf"(\s*{WHOLE}\b){{3}}\s*", line):
             raise source.error(number, f"expected the three sizes, but found {line.strip()!r:.60}.")
         return _read_entries(source, number, *map(int, line.split()))
     from scipy.io import mminfo, mmread
@@ -163,65 +154,13 @@ def read_npz(source: Source, num_words: int | None) -> CountFile:
     return CountFile(counts)
 
 
-def read_vowpal_wabbit(source: Source, num_words: int | None) -> CountFile:
-    """`label 'tag|namespace word:count …`. The tag is the id; features that are all numbers are word ids."""
-    index: dict[str, int] = {}
-    first_lines: list[int] = []
-    words, values, offsets, ids, labels = array("q"), array("d"), [0], [], []
-    for number, line in _numbered(source):
-        start, *namespaces = line.split("|")
-        if not namespaces:
-            raise source.error(number, f"expected a '|' before the words, but found {line.strip()!r:.60}.")
-        fields = start.split()
-        has_tag = fields and (fields[-1].startswith("'") or not start[-1].isspace())
-        ids.append(fields.pop().removeprefix("'") if has_tag else "")
-        labels.append(" ".join(fields))
-        for word, count in _features(source, number, namespaces):
-            words.append(index.setdefault(word, len(index)))
-            values.append(count)
-        first_lines += [number] * (len(index) - len(first_lines))
-        offsets.append(len(words))
-    numbered = all(re.fullmatch(_WHOLE, word) for word in index)
-    for word, number in zip(index, first_lines, strict=True) if numbered else ():
-        _check_id(source, number, int(word), num_words)
-    columns = np.array([int(word) for word in index] if numbered else range(len(index)), np.int64)
-    return CountFile(
-        _matrix(np.array(values), columns[np.array(words, np.int64)], offsets),
-        width_is_stated=not numbered,
-        vocabulary=None if numbered else list(index),
-        ids=ids if any(ids) else None,
-        labels=labels if any(labels) else None,
-    )
-
-
-def _features(source: Source, number: int, namespaces: Iterable[str]) -> Iterator[tuple[str, float]]:
-    def parse(feature: str) -> tuple[str, float]:
-        if not (match := _VW_FEATURE.fullmatch(feature)):
-            raise source.error(number, f"expected 'word' or 'word:count', but found {feature!r:.60}.")
-        return match[1], float(match[2] or 1)
-
-    for namespace in namespaces:
-        features = namespace.split()
-        _, weight = parse(features.pop(0) if namespace[:1].strip() else "")  # a name touches its bar
-        for word, count in map(parse, features):
-            if not word:
-                raise source.error(number, f"the count {count:g} has no word before it.")
-            yield word, weight * count
-
-
-READERS: dict[str, Callable[[Source, int | None], CountFile]] = {
-    "lda-c": read_ldac,
-    "uci": read_uci,
-    "matrix-market": read_matrix_market,
-    "npz": read_npz,
-    "vowpal-wabbit": read_vowpal_wabbit,
-}
 SUFFIXES = {
     **dict.fromkeys([".ldac", ".lda-c"], "lda-c"),
     ".uci": "uci",
     **dict.fromkeys([".mtx", ".mm"], "matrix-market"),
     ".npz": "npz",
     ".vw": "vowpal-wabbit",
+    **dict.fromkeys([".svmlight", ".svm", ".libsvm"], "svmlight"),
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any
@@ -12,26 +13,29 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from jaxtopics.data import count_formats
+from jaxtopics.data import passages
+from jaxtopics.data.cleaning import is_placeholder, without_copyright, without_markup
 from jaxtopics.data.columns import (
+    ABSTRACT_NAMES,
     as_list,
     cell_text,
     find_column,
-    find_text_column,
+    find_text_columns,
     is_frame,
     is_missing,
     listed,
     parse_numbers,
     plain,
+    unique_names,
 )
 from jaxtopics.data.corpus import Corpus
+from jaxtopics.data.count_formats import CountFile
 from jaxtopics.data.dates import parse_dates
 from jaxtopics.data.duplicates import find_duplicates
-from jaxtopics.data.readers import binary, records
+from jaxtopics.data.readers import counts, lines, records, whole_files
 from jaxtopics.data.readers.formats import FORMATS, TABLE_READERS, find_format
 from jaxtopics.data.readers.source import Source
 from jaxtopics.data.readers.table import Hints, Table
-from jaxtopics.data.vocabulary import as_vocabulary
 from jaxtopics.types import InputError
 
 _SAMPLE_ROWS = 1000
@@ -49,6 +53,8 @@ class Documents:
         id_column: The name of the column that gave the ids, if one did.
         text_columns: The names of those that gave the text.
         notes: What the reader decided or skipped, for the user to see.
+        format: How the file was read, if they come from one.
+        parent_column: For passages, the column with the id of the document that each was cut from.
     """
 
     content: list[str] | list[list[str]] | Corpus
@@ -57,6 +63,8 @@ class Documents:
     id_column: str | None = None
     text_columns: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    format: str | None = None
+    parent_column: str | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -97,6 +105,8 @@ def read_documents(
     header_row: int | None = None,
     vocabulary: str | os.PathLike[str] | Iterable[str] | None = None,
     num_words: int | None = None,
+    split: str | int | None = None,
+    transpose: bool | None = None,
 ) -> Documents:
     """Reads a file, a folder, "-" (standard input), an open file, a data frame, a dict or a list of records.
 
@@ -109,6 +119,9 @@ def read_documents(
         header_row: The line of the header, from 1, or 0 if there is none. By default it is found.
         vocabulary: For a file of counts: its words, or a file of them. By default a file beside it.
         num_words: The number of columns, for lda-c and Vowpal Wabbit files, which do not state it.
+        split: Cuts a text file, or each document, at "paragraphs", at "lines", into passages of about this many
+            words, or at each match of a regular expression, whose named groups become columns.
+        transpose: Whether a matrix of counts has words as rows. By default, only if the vocabulary's size shows it.
     """
     (documents,) = iter_documents(
         source,
@@ -121,6 +134,8 @@ def read_documents(
         header_row=header_row,
         vocabulary=vocabulary,
         num_words=num_words,
+        split=split,
+        transpose=transpose,
     )
     return documents
 
@@ -137,55 +152,124 @@ def iter_documents(
     header_row: int | None = None,
     vocabulary: str | os.PathLike[str] | Iterable[str] | None = None,
     num_words: int | None = None,
+    split: str | int | None = None,
+    transpose: bool | None = None,
 ) -> Iterator[Documents]:
     """`read_documents` in batches of rows. A file of counts is one batch.
 
     Memory is bounded for CSV, JSON Lines, Parquet, text files and folders.
     """
     wanted = [text] if isinstance(text, str) else list(text or ())
-    hints = Hints((*wanted, *",".join(wanted).split(","), *([id] if id else [])), header_row, sheet)
+    hints = Hints((*wanted, *",".join(wanted).split(","), *([id] if id else [])), header_row, sheet, split)
     if format is not None and format not in FORMATS:
         raise InputError(f"Unknown format {format!r}. The formats are: {', '.join(FORMATS)}.")
+    name = "The table"
     if isinstance(source, Mapping):
-        name, table = "The table", records.from_mapping(source, hints)
+        table = records.from_mapping(source, hints)
     elif is_frame(source):
-        name, table = "The table", records.from_frame(source)
+        table = records.from_frame(source)
     elif not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
         name, table = "The list", records.from_records(as_list(source))
-    elif (file := Source(source, encoding)).path is not None and file.path.is_dir():
-        name, table = file.name, binary.read_folder(file, hints)
-    elif (format := format or find_format(file, hints)) in TABLE_READERS:
-        name, table = file.name, TABLE_READERS[format](file, hints)
-        table.notes += file.notes
     else:
-        yield _from_count_file(file, format, vocabulary, num_words)
-        return
-    yield from _from_table(name, table, wanted, id, batch_size)
+        file, format = _identify(Source(source, encoding), format, hints)
+        if format in counts.READERS:
+            if split is not None:
+                raise InputError(f"--split is for texts, but {file.name} holds counts.")
+            yield _from_counts(
+                file.name, counts.read_counts(file, format, vocabulary, num_words, transpose), format
+            )
+            return
+        name, table = file.name, TABLE_READERS.get(format, whole_files.read_folder)(file, hints)
+        table.notes += file.notes
+    if transpose:
+        raise InputError(f"--transpose is for a matrix of counts, and {name} is not one.")
+    for documents in _from_table(name, table, wanted, id, split, batch_size):
+        yield dataclasses.replace(documents, format=format)
+
+
+def _identify(file: Source, format: str | None, hints: Hints) -> tuple[Source, str]:
+    """The file to read, and its format."""
+    if file.path is not None and file.path.is_dir():
+        matrix = counts.cell_matrix_in(file.path)
+        return (file, "folder") if matrix is None else (Source(matrix), "10x")
+    if format is not None:
+        return file, format
+    if (format := find_format(file, hints)) == "lines" and file.suffix != ".lines":
+        if hints.split is not None:
+            return file, "text"
+        lines.require_independent_lines(file)
+    return file, format
 
 
 def _from_table(
-    name: str, table: Table, text: Sequence[str], id: str | None, batch_size: int | None
+    name: str,
+    table: Table,
+    text: Sequence[str],
+    id: str | None,
+    split: str | int | None,
+    batch_size: int | None,
 ) -> Iterator[Documents]:
     rows = iter(table.rows)
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{name} has no documents.")
     id_column, text_columns = _choose_columns(_columns(table.names, sample), text, id)
-    rows, done = chain(sample, rows), 0
-    while batch := list(islice(rows, batch_size)):
+    rows, done, placeholders = chain(sample, rows), 0, Counter[str]()
+    following = list(islice(rows, 1))
+    while following:
+        batch = [*following, *islice(rows, batch_size and batch_size - 1)]
+        following = list(islice(rows, 1))
         cells = _columns(table.names, batch)
         ids = _strings(cells[id_column] if id_column else range(done + 1, done + len(batch) + 1))
-        content = _content([cells[column] for column in text_columns])
+        content = _content({column: cells[column] for column in text_columns}, placeholders)
         carried = {key: _strings(cells[key]) for key in cells if key != id_column and key not in text_columns}
         if batch_size is None:  # a stray separator at the end of each line makes no column
             carried = {k: v for k, v in carried.items() if any(v) or not re.fullmatch(r"column_\d+", k)}
+        documents = Documents(content, ids, carried, id_column, text_columns)
+        if split is not None:
+            documents = _cut_up(documents, split, table.is_one_text, placeholders)
         notes = list(table.notes)
         if rounded := next(filter(_ROUNDED.fullmatch, ids), None):
             notes.append(
                 f"Ids such as {rounded} were rounded when they were stored as numbers. Store them as text."
             )
-        yield Documents(content, ids, carried, id_column, text_columns, tuple(notes))
+        if placeholders and not following:
+            notes.append(
+                f"Placeholders were read as no text: {placeholders.total():,} of {listed(placeholders)}."
+            )
+        yield dataclasses.replace(documents, notes=tuple(notes))
         done += len(batch)
+
+
+def _cut_up(
+    documents: Documents, split: str | int, is_one_text: bool, placeholders: Counter[str]
+) -> Documents:
+    if documents.texts is None:
+        raise InputError("--split is for texts, but these documents are lists of tokens.")
+    cut = passages.cutter(split)
+    found = [
+        (row, number, *passage)
+        for row, text in enumerate(documents.texts)
+        for number, passage in enumerate(cut(text), 1)
+    ]
+    rows, numbers, texts, groups = zip(*found, strict=True)
+    if is_one_text and len(found) == 1:
+        raise InputError(f"--split {split!r} leaves the text in one piece. It takes {passages.CHOICES}.")
+    added = {name: [each.get(name, "") for each in groups] for name in dict.fromkeys(chain(*groups))}
+    columns = [
+        *((name, [cells[row] for row in rows]) for name, cells in documents.columns.items()),
+        *added.items(),
+        *[("parent", [documents.ids[row] for row in rows])] * (not is_one_text),
+    ]
+    names = unique_names([documents.id_column or "id", *(name for name, _ in columns)])
+    return dataclasses.replace(
+        documents,
+        content=_without_placeholders(list(texts), placeholders),
+        ids=[f"{documents.ids[row]}/{number}" for row, number in zip(rows, numbers, strict=True)],
+        columns=dict(zip(names[1:], (cells for _, cells in columns), strict=True)),
+        id_column=names[0],
+        parent_column=None if is_one_text else names[-1],
+    )
 
 
 def _columns(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> dict[str, Sequence[Any]]:
@@ -206,50 +290,41 @@ def _choose_columns(
         others = {name: _strings(cells) for name, cells in sample.items() if name != id_column}
         if not others:
             raise InputError(f"There is no column of text. The columns are: {listed(sample) or 'none'}.")
-        return id_column, (find_text_column(others),)
+        return id_column, find_text_columns(others)
     known = set(map(plain, sample))
     names = chain.from_iterable([name] if plain(name) in known else name.split(",") for name in text)
     return id_column, tuple(dict.fromkeys(find_column(sample, name) for name in names))
 
 
-def _content(columns: Sequence[Sequence[Any]]) -> list[Any]:
-    first = next((cell for cell in columns[0] if not is_missing(cell)), None)
-    if len(columns) == 1 and isinstance(first, list | tuple | np.ndarray):
+def _content(columns: Mapping[str, Sequence[Any]], placeholders: Counter[str]) -> list[Any]:
+    """Lists of tokens, or the texts. The placeholders that are emptied are counted."""
+    cells, *others = columns.values()
+    first = next((cell for cell in cells if not is_missing(cell)), None)
+    if not others and isinstance(first, list | tuple | np.ndarray):
         return [
             _strings(cell) if isinstance(cell, list | tuple | np.ndarray) else cell_text(cell).split()
-            for cell in columns[0]
+            for cell in cells
         ]
-    if len(columns) == 1:
-        return _strings(columns[0])
-    return ["\n\n".join(filter(None, parts)) for parts in zip(*map(_strings, columns), strict=True)]
+    parts = [_texts(name, cells, placeholders) for name, cells in columns.items()]
+    return ["\n\n".join(filter(None, row)) for row in zip(*parts, strict=True)] if others else parts[0]
 
 
-def _from_count_file(
-    source: Source,
-    format: str,
-    vocabulary: str | os.PathLike[str] | Iterable[str] | None,
-    num_words: int | None,
-) -> Documents:
-    beside = count_formats.vocabulary_beside(source) if vocabulary is None else None
-    vocabulary = beside or vocabulary
-    if isinstance(vocabulary, str | os.PathLike):
-        vocabulary = count_formats.read_vocabulary(vocabulary)
-    words = None if vocabulary is None else as_vocabulary(vocabulary)
-    num_words = num_words if words is None else len(words)
-    file = count_formats.READERS[format](source, num_words)
+def _texts(column: str, cells: Sequence[Any], placeholders: Counter[str]) -> list[str]:
+    texts = [without_markup(text) if "<" in text or "&" in text else text for text in _strings(cells)]
+    texts = _without_placeholders(texts, placeholders)
+    return list(map(without_copyright, texts)) if plain(column) in ABSTRACT_NAMES else texts
+
+
+def _without_placeholders(texts: list[str], found: Counter[str]) -> list[str]:
+    for row in [row for row, text in enumerate(texts) if len(text) < 40 and is_placeholder(text)]:
+        found[texts[row].strip()] += 1
+        texts[row] = ""
+    return texts
+
+
+def _from_counts(name: str, file: CountFile, format: str) -> Documents:
     if not file.counts.shape[0]:
-        raise InputError(f"{source.name} has no documents.")
-    if not file.width_is_stated and num_words is not None:
-        file.counts.resize((file.counts.shape[0], num_words))
-    notes: tuple[str, ...] = ()
-    if beside and file.vocabulary is None:
-        fits = num_words == file.counts.shape[1]
-        words = words if fits else None
-        notes = (f"The words are from {beside}." if fits else f"{beside} was not used: it has another size.",)
-    corpus = Corpus.from_counts(file.counts, file.vocabulary or words)
-    return Documents(
-        corpus,
-        file.ids or _strings(range(1, len(corpus) + 1)),
-        {"label": file.labels} if file.labels else {},
-        notes=notes,
-    )
+        raise InputError(f"{name} has no documents.")
+    corpus = Corpus.from_counts(file.counts, file.vocabulary)
+    ids = file.ids or _strings(range(1, len(corpus) + 1))
+    return Documents(corpus, ids, file.columns, notes=tuple(file.notes), format=format)

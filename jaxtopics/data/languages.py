@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
 
-from jaxtopics.data import stop_lists
+from jaxtopics.data.scanning import script_languages
+from jaxtopics.data.stop_lists import known_languages, stop_list
 from jaxtopics.types import InputError
 
 # Hyphenation, direction and vowel marks that a writer may or may not type.
@@ -38,26 +40,12 @@ def spell(word: str, language: str) -> str:
 
 
 @cache
-def known_languages() -> tuple[str, ...]:
-    """ISO 639-1 codes, English first."""
-    import stopwordsiso
-
-    return ("en", *sorted(stopwordsiso.langs() - {"en"}))
-
-
-@cache
 def stop_words(language: str) -> frozenset[str]:
-    if language == "en":
-        return frozenset(stop_lists.ENGLISH.split())
-    import stopwordsiso
-
     if language not in known_languages():
         raise InputError(
             f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}."
         )
-    listed = stopwordsiso.stopwords(language) - set(stop_lists.CONTENT_WORDS.get(language, "").split())
-    listed.update(stop_lists.FUNCTION_WORDS.get(language, "").split())
-    words = frozenset(spell(word, language) for word in listed)
+    words = frozenset(spell(word, language) for word in stop_list(language))
     # Text in another script quotes English, and the two lists cannot clash.
     other_script = (
         sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2
@@ -81,7 +69,7 @@ def is_evidence(word: str) -> bool:
 
 
 def detect(documents: Sequence[Iterable[str]]) -> tuple[str, ...]:
-    """The languages of a sample of documents, the commonest first, judged by their distinct stop words.
+    """The languages of a sample of documents, the commonest first, judged by their distinct stop words and scripts.
 
     English is assumed. Another language is added while, in at least 1% of the documents, it has three or more
     stop words and twice as many as any language already found.
@@ -91,6 +79,13 @@ def detect(documents: Sequence[Iterable[str]]) -> tuple[str, ...]:
     seen = set().union(*bags)
     lists = [stop_words(code) & seen for code in codes]
     votes = np.array([[len(bag & words) for words in lists] for bag in bags]).reshape(-1, len(codes))
+    scripts = {word: script_languages(word) for word in seen if word >= "\u0e00"}
+    for row, bag in enumerate(bags if scripts else ()):
+        written = Counter(code for word in bag for code in scripts.get(word, ())[:1])
+        if written["ja"]:  # its Chinese characters are Japanese too
+            written["ja"] += written.pop("zh", 0)
+        for code, count in written.items():
+            votes[row, codes.index(code)] += 2 + count
     enough = max(1, len(bags) // 100)
     found = [0]
     while True:

@@ -13,6 +13,7 @@ from jaxtopics.data import limits
 from jaxtopics.types import InputError
 
 _NUMERIC_TYPE = re.compile(r"(Sparse\[)?(u?int\d|float|double|bool)", re.IGNORECASE)
+_SAMPLE_ENTRIES, _FEWEST_WORDS = 200_000, 20
 
 
 def as_counts(matrix: Any) -> sparse.csr_array:
@@ -34,8 +35,8 @@ def as_counts(matrix: Any) -> sparse.csr_array:
         counts = counts.copy()
         counts.sum_duplicates()
         counts.eliminate_zeros()
-    if 0 < counts.data.max(initial=0) <= 1 and counts.data.min() < 1:
-        _warn_if_normalised(counts)
+    if counts.dtype.kind == "f" and (counts.data[:_SAMPLE_ENTRIES] % 1).any():
+        _warn_if_weighted(counts[: counts.indptr.searchsorted(_SAMPLE_ENTRIES)])
     return counts
 
 
@@ -91,7 +92,7 @@ def _from_jax_sparse(matrix: Any) -> Any:
     return sparse.coo_array((np.asarray(matrix.data)[real], tuple(places[real].T)), shape=matrix.shape)
 
 
-def _warn_if_normalised(counts: sparse.csr_array) -> None:
+def _warn_if_weighted(counts: sparse.csr_array) -> None:
     starts = counts.indptr[:-1][np.diff(counts.indptr) > 0]
     for power, what in ((1, "sums to 1"), (2, "has length 1, as in a tf-idf matrix")):
         if np.allclose(np.add.reduceat(counts.data**power, starts), 1, atol=1e-3):
@@ -100,3 +101,22 @@ def _warn_if_normalised(counts: sparse.csr_array) -> None:
                 "each document for a word or two. Pass the raw counts.",
                 stacklevel=2,
             )
+            return
+    if _favours_rare_words(counts, starts):
+        warnings.warn(
+            "These look like tf-idf weights: the rarer a word, the larger its values. Topic models expect counts "
+            "of words. Pass the raw counts.",
+            stacklevel=2,
+        )
+
+
+def _favours_rare_words(counts: sparse.csr_array, starts: np.ndarray) -> bool:
+    """In counts, a word that few documents have is no larger than the others of its document."""
+    logs, sizes = np.log(counts.data, dtype=float), np.diff([*starts, counts.nnz])
+    _, words, documents = np.unique(counts.indices, return_inverse=True, return_counts=True)
+    logs -= np.repeat(np.add.reduceat(logs, starts) / sizes, sizes)
+    order = np.lexsort((logs, words))  # for each word's median
+    typical, rarity = logs[order][np.cumsum(documents) - documents + documents // 2], -np.log(documents)
+    if len(documents) < _FEWEST_WORDS or typical.std() < 1e-3 or not rarity.std():
+        return False
+    return bool(np.corrcoef(typical, rarity)[0, 1] > 0.3 + 2 / np.sqrt(len(documents)))

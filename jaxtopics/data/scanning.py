@@ -24,19 +24,25 @@ _PIECES = regex.compile(
 )
 
 
-def find_words(chunk: str, *, mentions: bool) -> Iterator[tuple[int, int]]:
-    """The start and end of each word or number. URLs, e-mail addresses and HTML remnants are passed over."""
+_SCRIPTS = regex.compile(
+    r"(?P<ko>\p{Hangul})|(?P<th>\p{Thai})|(?P<ja>[\p{Hiragana}\p{Katakana}])|(?P<zh>\p{Han})"
+)
+
+
+def find_runs(chunk: str, *, mentions: bool) -> Iterator[tuple[int, int, bool]]:
+    """The start and end of each word or number, and whether it is a run of several that has no spaces.
+
+    URLs, e-mail addresses and HTML remnants are passed over.
+    """
     for piece in _PIECES.finditer(chunk):
         kind = piece.lastgroup
-        if kind == "word" or (mentions and kind == "mention"):
-            yield piece.span()
-        elif kind == "unspaced":
-            yield from _segment(piece.group(), piece.start())
+        if kind in ("word", "unspaced") or (mentions and kind == "mention"):
+            yield *piece.span(), kind == "unspaced"
 
 
-def _segment(run: str, start: int) -> Iterator[tuple[int, int]]:
-    from icu4py.breakers import WordBreaker
-
-    for word in WordBreaker(run, "und"):
-        yield start, start + len(word)
-        start += len(word)
+def script_languages(run: str) -> tuple[str, ...]:
+    """Which of the languages that need a segmenter this may be in, the likelier first."""
+    scripts = {letter.lastgroup for letter in _SCRIPTS.finditer(run)}
+    if "ko" in scripts or "th" in scripts:
+        return ("ko",) if "ko" in scripts else ("th",)
+    return ("ja", "zh") if "ja" in scripts else ("zh", "ja") if scripts else ()

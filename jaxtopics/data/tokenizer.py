@@ -7,58 +7,28 @@ cost less than one regular expression over the whole text would.
 from __future__ import annotations
 
 import dataclasses
-import re
 import struct
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
 
-from jaxtopics.data import languages
+from jaxtopics.data import languages, segmenters
+from jaxtopics.data.acronyms import ACRONYMS, without_shouting
 from jaxtopics.data.phrases import GAP, JOINER, join_phrases
-from jaxtopics.data.scanning import find_words
+from jaxtopics.data.scanning import script_languages
 from jaxtopics.data.vocabulary import END, WordIndex
+from jaxtopics.data.word_rules import Memo, Rules, Span, plain_words
 from jaxtopics.types import InputError
 
-_OPENING, _CLOSING = "\"'`(#$", "\"'),.:;!?"
-# ICU cuts a foreign name in Thai into pieces: a consonant with a silenced one, or with a bare "e" or "o".
-_THAI_UNCOUNTED = re.compile(".\u0e4c|^[\u0e40\u0e42](?=.$)")
-_MAX_WORD_LENGTH = 64
-_MAX_REMEMBERED = 500_000
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 300
 _MANY_TEXTS = 100
+_BEFORE_VERSION_2: dict[str, Any] = {"segmenters": {}, "acronyms": ()}  # what those files were counted with
 _pack = struct.Struct("=i").pack
-
-
-class Span(NamedTuple):
-    """A token, and where it stands in the original text: `text[start:end]`."""
-
-    word: str
-    start: int
-    end: int
-
-
-class _Memo(dict[str, Any]):
-    """Remembers a function's result for each piece of text. Called on a text, it chains those results."""
-
-    def __init__(self, function: Callable[[str], Iterable[Any]]) -> None:
-        self.function = function
-
-    def __missing__(self, chunk: str) -> Any:
-        result = self.function(chunk)
-        if len(chunk) <= _MAX_WORD_LENGTH:
-            if len(self) >= _MAX_REMEMBERED:
-                self.clear()
-            self[chunk] = result
-        return result
-
-    def __call__(self, text: str) -> Iterator[str]:
-        return chain.from_iterable(map(self.__getitem__, text.split()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +49,10 @@ class Tokenizer:
             `Corpus.from_texts(phrases=True)` finds them.
         split: Your own function from a text to its tokens. They are used as they come: only stop words
             that you list, and phrases, still apply. A function cannot be saved with a model.
+        segmenters: What cuts each of Chinese, Japanese, Korean and Thai into words: its library, as in
+            {"zh": "rjieba"}, or "basic". "auto" takes the library if it is installed.
+        acronyms: Words that stay in capitals, and are never stop words. "auto" is WHO, US, IT and a few more,
+            unless the stop words are your own.
     """
 
     language: str | Sequence[str] = "auto"
@@ -93,6 +67,8 @@ class Tokenizer:
     keep_mentions: bool = False
     phrases: Sequence[Collection[tuple[str, str]]] = dataclasses.field(default=(), repr=False)
     split: Callable[[str], Iterable[str]] | None = None
+    segmenters: str | Mapping[str, str] = "auto"
+    acronyms: str | Collection[str] = "auto"
 
     def __post_init__(self) -> None:
         if isinstance(self.extra_stop_words, str) or (
@@ -104,6 +80,11 @@ class Tokenizer:
         if self.language != "auto":
             for language in self.languages:
                 languages.stop_words(language)  # refuses an unknown one
+        for name in ("segmenters", "acronyms"):
+            if isinstance(value := getattr(self, name), str) and value != "auto":
+                raise InputError(f"{name} is 'auto' or a collection, not the string {value!r:.40}.")
+        for choice in () if isinstance(self.segmenters, str) else self.segmenters.items():
+            segmenters.segmenter(*choice)  # likewise
 
     def __call__(self, text: str) -> list[str]:
         return list(filter(None, self.with_gaps(text)))
@@ -112,6 +93,12 @@ class Tokenizer:
     def languages(self) -> tuple[str, ...]:
         return (self.language,) if isinstance(self.language, str) else tuple(self.language)
 
+    @cached_property
+    def chosen_segmenters(self) -> dict[str, str]:
+        if not isinstance(self.segmenters, str):
+            return dict(self.segmenters)
+        return {code: segmenters.installed(code) for code in self.languages if code in segmenters.LIBRARIES}
+
     def adapted_to(self, texts: Sequence[str]) -> Tokenizer:
         """Settles `language="auto"` from a sample of the texts."""
         if self.language != "auto" or self.split is not None:
@@ -119,7 +106,7 @@ class Tokenizer:
         # Golden-ratio steps cover the corpus evenly, and never keep time with interleaved languages.
         rows = {int(i * 0.6180339887 % 1 * len(texts)) for i in range(_SAMPLE_DOCUMENTS)}
         sample = texts if len(texts) <= _SAMPLE_DOCUMENTS else [texts[row] for row in rows]
-        words = _Memo(_plain_words)
+        words = Memo(plain_words)
         found = languages.detect([words(text[:_SAMPLE_CHARACTERS]) for text in sample])
         return dataclasses.replace(self, language=found)
 
@@ -131,7 +118,7 @@ class Tokenizer:
         elif self.language == "auto":
             return self.adapted_to([text]).with_gaps(text)
         else:
-            tokens = self._rules_for(text).tokens(text)
+            tokens = self._rules_for(text).tokens(without_shouting(text, self._acronyms))
         for pairs in self._phrase_rounds:
             tokens = [word for word, _, _ in join_phrases(list(tokens), pairs)]
         return tokens
@@ -144,9 +131,9 @@ class Tokenizer:
         ids = {
             rules: rules.memo(lambda token: _pack(index[token])).__getitem__ for rules in self._rules.values()
         }
-        stream, end = bytearray(), _pack(END)
+        stream, end, acronyms = bytearray(), _pack(END), self._acronyms
         for text in texts:
-            stream += b"".join(map(ids[self._rules_for(text)], text.split()))
+            stream += b"".join(map(ids[self._rules_for(text)], without_shouting(text, acronyms).split()))
             stream += end
         return np.frombuffer(stream, np.int32)
 
@@ -160,7 +147,7 @@ class Tokenizer:
         elif self.language == "auto":
             return self.adapted_to([text]).spans(text)
         else:
-            spans = list(self._rules_for(text).spans(text))
+            spans = list(self._rules_for(text).spans(without_shouting(text, self._acronyms)))
         for pairs in self._phrase_rounds:
             joined = join_phrases([span.word for span in spans], pairs)
             spans = [Span(word, spans[first].start, spans[last].end) for word, first, last in joined]
@@ -180,7 +167,12 @@ class Tokenizer:
             stop_words = {language: sorted(words) for language, words in stop_words.items()}
         elif stop_words not in ("auto", None):
             stop_words = sorted(stop_words)
+        if self.language != "auto":
+            settings |= {"segmenters": self.chosen_segmenters, "acronyms": self._acronyms}
         return settings | {
+            "acronyms": settings["acronyms"]
+            if settings["acronyms"] == "auto"
+            else sorted(settings["acronyms"]),
             "language": "auto" if self.language == "auto" else list(self.languages),
             "stop_words": stop_words,
             "extra_stop_words": sorted(self.extra_stop_words),
@@ -191,7 +183,9 @@ class Tokenizer:
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Tokenizer:
         try:
-            return cls(**{**settings, "split": _lost_function if settings["split"] else None})
+            return cls(
+                **{**_BEFORE_VERSION_2, **settings, "split": _lost_function if settings["split"] else None}
+            )
         except (KeyError, TypeError) as error:
             raise InputError(
                 f"These tokeniser settings are damaged or from a newer release ({error})."
@@ -213,17 +207,31 @@ class Tokenizer:
         return [frozenset((first, second) for first, second in pairs) for pairs in self.phrases]
 
     @cached_property
-    def _rules(self) -> dict[str, _Rules]:
-        return {code: _Rules(self, code, self._listed_stop_words(code)) for code in self.languages}
+    def _rules(self) -> dict[str, Rules]:
+        return {
+            code: Rules(self, code, self._listed_stop_words(code), self.chosen_segmenters, self._acronyms)
+            for code in self.languages
+        }
 
     @cached_property
-    def _votes(self) -> _Memo:
+    def _acronyms(self) -> tuple[str, ...]:
+        if not isinstance(self.acronyms, str):
+            return tuple(self.acronyms)
+        if self.stop_words not in ("auto", None):
+            return ()
+        listed = set().union(*map(languages.stop_words, self.languages)) - set(
+            map(str.lower, self.extra_stop_words)
+        )
+        return tuple(name for name in ACRONYMS if name.lower() in listed)
+
+    @cached_property
+    def _votes(self) -> Memo:
         # Saved lists come first, so that a document's language does not change with a library's lists.
         saved = self.stop_words if isinstance(self.stop_words, Mapping) else {}
         lists = {code: frozenset(saved.get(code) or languages.stop_words(code)) for code in self.languages}
-        return _Memo(partial(_languages_with_stop_word, lists))
+        return Memo(partial(_languages_shown, lists, self.chosen_segmenters.keys() & lists))
 
-    def _rules_for(self, text: str) -> _Rules:
+    def _rules_for(self, text: str) -> Rules:
         if len(self._rules) == 1:
             (rules,) = self._rules.values()
             return rules
@@ -244,89 +252,14 @@ class Tokenizer:
         return [GAP if token in self._own_stop_words else token for token in tokens]
 
 
-class _Rules:
-    """A tokeniser's settings for one language."""
-
-    def __init__(self, settings: Tokenizer, language: str, stop_words: Iterable[str]) -> None:
-        self.language = language
-        self.stop_words = {languages.spell(word.strip(), language) for word in stop_words}
-        self.stem = languages.stemmer(language) if settings.stem else None
-        self.strip_accents, self.min_length = settings.strip_accents, settings.min_length
-        self.keep_numbers, self.keep_mentions = settings.keep_numbers, settings.keep_mentions
-        self.tokens = self.memo(lambda token: (token,))
-
-    def spans(self, text: str) -> Iterator[Span]:
-        position = 0
-        for chunk in text.split():
-            position = text.index(chunk, position)
-            for word, start, end in self._pieces(chunk):
-                yield Span(word, position + start, position + end)
-            position += len(chunk)
-
-    def memo(self, wrap: Callable[[str], Any]) -> _Memo:
-        """Maps a piece of text to the sum of `wrap(token)`, a tuple or bytes, over its tokens and gaps."""
-        gap, token = wrap(GAP), self._token
-
-        def analyse(chunk: str) -> Any:
-            if chunk.isascii():  # short cuts past the regular expression, for most distinct pieces
-                if chunk.isalnum():
-                    return wrap(token(chunk))
-                start = chunk.rstrip(_CLOSING)
-                word = start.lstrip(_OPENING)
-                left, hyphen, right = word.partition("-")
-                if left.isalnum() and (right.isalnum() or not hyphen):
-                    inside = memo[left] + gap + memo[right] if hyphen else memo[left]
-                    return gap * (word != start) + inside + gap * (start != chunk)
-                if chunk.startswith(("http://", "https://")) and chunk.isprintable():
-                    return gap
-            return type(gap)(chain.from_iterable([wrap(word) for word, _, _ in self._pieces(chunk)]))
-
-        memo = _Memo(analyse)
-        return memo
-
-    def _pieces(self, chunk: str) -> Iterator[tuple[str, int, int]]:
-        position = 0
-        for start, end in find_words(chunk, mentions=self.keep_mentions):
-            if start > position:
-                yield GAP, position, start
-            yield self._token(chunk[start:end]), start, end
-            position = end
-        if position < len(chunk):
-            yield GAP, position, len(chunk)
-
-    def _token(self, word: str) -> str:
-        if len(word) > _MAX_WORD_LENGTH:  # first, as normalising a long run of marks takes quadratic time
-            return GAP
-        word = languages.spell(word, self.language)
-        if not word or word in self.stop_words or (word[0].isdigit() and not self.keep_numbers):
-            return GAP
-        if (len(word) if word.isascii() else _letters(word)) < self.min_length:
-            return GAP
-        if self.stem is not None:
-            word = self.stem(word)
-        return _without_accents(word) if self.strip_accents else word
-
-
-def _letters(word: str) -> int:
-    word = _THAI_UNCOUNTED.sub("", word) if "\u0e01" <= word[0] <= "\u0e4f" else word
-    return sum(unicodedata.category(character) != "Mn" for character in word)
-
-
-def _without_accents(word: str) -> str:
-    if word.isascii() or "\u0400" <= word[0] < "\u1e00":  # a mark makes another letter in Cyrillic and beyond
-        return word
-    kept = (c for c in unicodedata.normalize("NFD", word) if not "\u0300" <= c <= "\u036f")
-    return unicodedata.normalize("NFC", "".join(kept))
-
-
-def _plain_words(chunk: str) -> tuple[str, ...]:
-    places = [(0, len(chunk))] if chunk.isascii() and chunk.isalpha() else find_words(chunk, mentions=False)
-    return tuple([languages.spell(chunk[start:end], "") for start, end in places])
-
-
-def _languages_with_stop_word(lists: Mapping[str, frozenset[str]], chunk: str) -> tuple[str, ...]:
-    words = filter(languages.is_evidence, _plain_words(chunk))
-    return tuple([code for word in words for code, listed in lists.items() if word in listed])
+def _languages_shown(lists: Mapping[str, frozenset[str]], by_script: set[str], chunk: str) -> tuple[str, ...]:
+    """A vote for each language that has one of the words in its stop list, or in its own script."""
+    words = list(filter(languages.is_evidence, plain_words(chunk)))
+    votes = [code for word in words for code, listed in lists.items() if word in listed]
+    for word in words if by_script and not chunk.isascii() else ():
+        possible = script_languages(word)
+        votes += by_script.intersection(possible[:1] if possible[:1] == ("ja",) else possible)
+    return tuple(votes)
 
 
 def _locate(tokens: Iterable[str], text: str) -> Iterator[Span]:

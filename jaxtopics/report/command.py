@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 # The values of these are the user's own words, in which a slash means no folder.
 _WORDS = re.compile(
-    r"--(title|name|text|id|sheet|time|group|cluster|labels|label-separator|response|covariates)"
+    r"--(title|name|text|id|sheet|split|time|group|cluster|labels|label-separator|response|covariates)"
 )
 _OPTION = re.compile(r"(--[\w-]+=|-o=?(?=.))?(.*)", re.DOTALL)
 

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.tokenizer import Span
 from jaxtopics.data.vocabulary import index_of
+from jaxtopics.data.word_rules import Span
 
 _SEARCHED_CHARACTERS, _SEARCHED_PASSAGES = 100_000, 8
 _NEAR_COPY = 0.75

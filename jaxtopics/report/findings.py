@@ -53,7 +53,7 @@ class Report:
         time: A column of dates, by its name or as one value for each document.
         group: A column of groups, likewise.
         cluster: A column, likewise, that documents share if they are not independent, such as their speech or
-            author. By default, those with the same `time` are a cluster.
+            author. By default, the passages of one document are a cluster, or else those with the same `time`.
         period: "hour", "day", "week", "month", "quarter", "year" or "decade". By default, what suits the dates.
         names: Topics' names, as a list or by topic number.
         held_out: Documents that the model did not train on, for its perplexity.
@@ -86,6 +86,7 @@ class Report:
             raise InputError("None of the documents has a word of the model's vocabulary.")
         self._times = None if time is None else times_of(self.documents, time, period)
         self._groups = None if group is None else groups_of(self.documents, group)
+        cluster = self.documents.parent_column if cluster is None else cluster
         self._clusters = (
             getattr(self._times, "dates", None) if cluster is None else clusters_of(self.documents, cluster)
         )

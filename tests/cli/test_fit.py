@@ -181,3 +181,13 @@ def test_as_a_program(tmp_path):
         [sys.executable, "-m", "jaxtopics", "topics", tmp_path], capture_output=True, text=True
     )
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "no model file" in done.stderr
+
+
+def test_a_fit_says_how_it_read_and_clusters_passages_by_their_parent(run, news, rows):
+    done = run("fit", news, "-k", 3, "--split", 5, "--time", "date", "--out", "out")
+    line = "Read 1,798 documents as csv, with the text from 'text', dated 2014-01-01 to 2014-12-28 by 'date'."
+    assert done.code == 0 and line in done.err.splitlines()
+    assert "the same parent as one cluster, of 599" in done.err
+    written = rows("out/documents.csv")
+    assert [(row["ID"], row["parent"]) for row in written[:2]] == [("007/1", "007"), ("007/2", "007")]
+    assert run("report", "out", "--overwrite").code == 0 and rows("out/documents.csv") == written

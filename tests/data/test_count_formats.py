@@ -1,9 +1,14 @@
+import gzip
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import io, sparse
+from sklearn.datasets import dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from jaxtopics.data.corpus import Corpus, as_corpus
 from jaxtopics.data.count_formats import write_counts
@@ -121,3 +126,85 @@ def test_vowpal_wabbit_tags_labels_and_namespaces(tmp_path):
     assert (documents.ids, documents.columns) == (["007", "b"], {"label": ["1", "-1"]})
     assert documents.content.vocabulary == ("cat", "dog")
     assert documents.content.counts.toarray().tolist() == [[3, 3], [0, 1]]
+
+
+def test_bigartm_has_words_before_its_first_bar(read):
+    documents = read(
+        "a.vw", "d1 pear plum:10 |author Ann Lee\nd2 plum\nd3 |@default_class fig:2 |author Bo\n"
+    )
+    assert documents.ids == ["d1", "d2", "d3"] and documents.columns == {"author": ["Ann Lee", "", "Bo"]}
+    assert documents.content.vocabulary == ("pear", "plum", "fig")
+    assert documents.content.counts.toarray().tolist() == [[1, 10, 0], [0, 1, 0], [0, 0, 2]]
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+@pytest.mark.parametrize("name", ["a.svmlight", "a.txt"])
+def test_svmlight_as_scikit_learn_writes_it(tmp_path, name, zero_based):
+    matrix = np.random.default_rng(0).poisson(0.7, (30, 8))
+    labels = np.arange(30) % 3
+    dump_svmlight_file(
+        matrix, labels, str(tmp_path / name), zero_based=zero_based, comment="ours", query_id=labels
+    )
+    documents = read_documents(tmp_path / name, num_words=8)
+    np.testing.assert_array_equal(documents.content.counts.toarray(), matrix)
+    assert documents.columns == {"label": list(map(str, labels))}
+
+
+def test_svmlight_with_words_or_with_doubtful_ids(read):
+    corpus = read("a.dat", "farm\tcow:40 #hay:1\nsea\tcod:2\n").content
+    assert corpus.vocabulary == ("cow", "#hay", "cod") and corpus.lengths.tolist() == [41, 2]
+    with pytest.raises(InputError, match="svmlight-0"):
+        read("a.svm", "1 1:5\n", num_words=3)
+    assert read("a.svm", "1 1:5\n", num_words=3, format="svmlight-1").content.counts.toarray().tolist() == [
+        [5, 0, 0]
+    ]
+
+
+def test_words_as_rows(tmp_path):
+    matrix = np.array([[1, 0, 2], [0, 3, 4]])
+    io.mmwrite(path := tmp_path / "a.mtx", sparse.coo_array(matrix.T))
+    for options in ({"transpose": True}, {"vocabulary": list("abc")}, {"num_words": 3}):
+        np.testing.assert_array_equal(read_documents(path, **options).content.counts.toarray(), matrix)
+    assert len(read_documents(path)) == len(read_documents(path, vocabulary=list("ab"))) == 3
+    (tmp_path / "vocab.txt").write_text("a\nb\nc\n")
+    assert "transposed" in read_documents(path).notes[0]
+
+
+@pytest.mark.parametrize(("prefix", "packed"), [("", ""), ("GSM1_", ".gz")])
+def test_cells_of_10x_genomics(tmp_path, prefix, packed):
+    features = "E1\tTP53\tGene Expression\nE2\tY\tGene Expression\nA1\tCD3\tAntibody Capture\nE3\tY\tGene Expression\n"
+    files = {
+        "features.tsv": features,
+        "barcodes.tsv": "AAC-1\nGGT-1\n",
+        "matrix.mtx": MATRIX_MARKET + "4 2 3\n1 1 5\n3 1 900\n4 2 7\n",
+    }
+    for name, content in files.items():
+        (tmp_path / f"{prefix}{name}{packed}").write_bytes(
+            (gzip.compress if packed else bytes)(content.encode())
+        )
+    for path in tmp_path, tmp_path / f"{prefix}matrix.mtx{packed}":
+        documents = read_documents(path)
+        assert documents.ids == ["AAC-1", "GGT-1"] and documents.content.vocabulary == (
+            "TP53",
+            "Y_E2",
+            "Y_E3",
+        )
+        assert documents.content.counts.toarray().tolist() == [[5, 0, 0], [0, 0, 7]]
+        assert "Antibody Capture" in documents.notes[0]
+    (tmp_path / f"{prefix}barcodes.tsv{packed}").write_text("AAC-1\n")
+    with pytest.raises(InputError, match="1 cells"):
+        read_documents(tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tf_idf_is_noticed_whatever_its_scale(seed):
+    rng = np.random.default_rng(seed)
+    counts = sparse.csr_array(rng.poisson(rng.uniform(2, 12, (200, 1)) / np.arange(1, 401)))
+    weights = TfidfTransformer(norm=None, sublinear_tf=seed % 2 == 1).fit_transform(counts)
+    per_token = sparse.diags_array(100 / np.maximum(counts.sum(axis=1), 1))
+    for weighted in weights, per_token @ weights:
+        with pytest.warns(UserWarning, match="tf-idf"):
+            Corpus.from_counts(weighted)
+    with warnings.catch_warnings(action="error"):
+        for fractional in counts * 0.3, per_token @ counts, counts.log1p(), counts * rng.random(counts.shape):
+            Corpus.from_counts(fractional)

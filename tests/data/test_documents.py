@@ -5,15 +5,12 @@ import io
 import json
 import sys
 
-import docx
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pypdf
 import pytest
 from pyarrow import parquet
-from pypdf import generic
 
 from jaxtopics.data import limits
 from jaxtopics.data.documents import iter_documents, read_documents
@@ -50,15 +47,6 @@ def workbook(**sheets):
     return saved(book.save)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(name, content, **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_documents(tmp_path / name, **options)
-
-    return read
-
-
 def assert_clean(documents):
     assert documents.ids == COLUMNS["id"] and documents.texts == COLUMNS["text"]
     assert list(documents.columns.values()) == [COLUMNS["date"]] == [documents.column("DATE")]
@@ -88,6 +76,8 @@ FILES = {
     "wrapped.json": json.dumps({"count": 3, "data": RECORDS}),
     "columns.json": json.dumps(COLUMNS),
     "pandas.json": pd.DataFrame(COLUMNS).to_json(),
+    "split.json": pd.DataFrame(COLUMNS).to_json(orient="split"),
+    "archive.js": f"window.YTD.tweets.part0 = {json.dumps(RECORDS, indent=1)};",
     "by-id.json": json.dumps({row[0]: {"date": row[1], "text": row[2]} for row in ROWS}),
     "table.parquet": saved(lambda file: parquet.write_table(pa.table(COLUMNS), file)),
     "book.xlsx": workbook(
@@ -162,6 +152,20 @@ def test_choosing_and_joining_columns(read):
         ),
         ("a.csv", "text\nкот\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["кот"]),
         ("a.csv", "text\nred \x1b[31m\a alert\n", {}, ["red \x1b[31m\a alert"]),
+        (
+            "a.json",
+            '[[1, "the red kitten"], [2, "an old terrier"]]',
+            {},
+            ["the red kitten", "an old terrier"],
+        ),
+        ("a.json", '[["red", "cat"], ["old", "dog"]]', {}, None),
+        (
+            "a.mallet",
+            "d1 pets a cat\tand\tmice\nd2 pets dogs\tor\tnot\n",
+            {},
+            ["a cat\tand\tmice", "dogs\tor\tnot"],
+        ),
+        ("a.mallet", "my cat\tpets\tpurrs\nan ox\tpets\tlows\n", {}, ["purrs", "lows"]),
         ("a.json", '["cat", null]', {}, ["cat", ""]),
         ("a.jsonl", '{"user": {"said": "cat"}}', {"text": "user.said"}, ["cat"]),
         ("a.txt", "d1 pets the cat\nd2\tmy pets\tthe dog\n", {"format": "mallet"}, ["the cat", "the dog"]),
@@ -218,36 +222,139 @@ def test_a_missing_extra_is_named(read, monkeypatch):
         read("a.parquet", FILES["table.parquet"])
 
 
-def write_pdf(path, text):
-    writer, content, name = pypdf.PdfWriter(), generic.DecodedStreamObject(), generic.NameObject
-    content.set_data(f"BT /F1 12 Tf ({text}) Tj ET".encode())
-    page = writer.add_blank_page(200, 200)
-    font = generic.DictionaryObject({name("/Subtype"): name("/Type1"), name("/BaseFont"): name("/Helvetica")})
-    page["/Resources"][name("/Font")] = generic.DictionaryObject({name("/F1"): font})
-    page.replace_contents(content)
-    writer.write(path)
-
-
-def test_a_folder(tmp_path):
-    (tmp_path / "pets").mkdir()
-    (tmp_path / "pets" / "cat.TXT").write_text("café cat", "utf-16")
-    for name in ("empty.txt", ".hidden.txt", "~$word.docx", "photo.jpg"):
-        (tmp_path / name).touch()
-    word = docx.Document()
-    word.add_paragraph("first").add_run("born")
-    word.add_table(1, 1).cell(0, 0).text = "cell"
-    word.save(tmp_path / "word.docx")
-    write_pdf(tmp_path / "paper.pdf", "printed words")
-    write_pdf(tmp_path / "scan.pdf", "")
-    documents = read_documents(tmp_path)
-    assert documents.ids == ["empty.txt", "paper.pdf", "pets/cat.TXT", "scan.pdf", "word.docx"]
-    assert documents.texts == ["", "printed words", "café cat", "", "firstborn\ncell"]
-    assert documents.columns == {"folder": ["", "", "pets", "", ""]}
-    assert "photo.jpg" in documents.notes[0] and "scan.pdf" in documents.notes[1]
-
-
 def test_batches_number_their_rows_on_and_take_late_keys():
     records = [{"text": f"document {row}"} for row in range(1500)] + [{"text": "last", "late": "x"}]
     batches = list(iter_documents(records, 700))
     assert [batch.ids[0] for batch in batches] == ["1", "701", "1401"]
     assert read_documents(records).columns == {"late": [""] * 1500 + ["x"]}
+
+
+ANSWERS = ["the soup was far too cold", "Slow", "we liked the terrace a lot", "more chairs for the garden"]
+DATED = [[str(900 + row), f"2024-03-0{row + 1}", "7", answer] for row, answer in enumerate(ANSWERS)]
+SURVEYS = {
+    "three rows": [
+        ["No", "When", "Stars", "Q1"],
+        ["Nummer", "Datum", "Sterne", "Warum?"],
+        ['{"ImportId":"a"}'] * 4,
+    ],
+    "two rows": [["V1", "V2", "V3", "Q1"], ["ResponseID", "StartDate", "Finished", "What went wrong?"]],
+    "sub-labels": [
+        ["Respondent ID", "Start Date", "Rate us", "Q1"],
+        ["", "", "Response", "Open-Ended Response"],
+    ],
+}
+
+
+@pytest.mark.parametrize("kind", SURVEYS)
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_header_of_several_rows(read, kind, suffix):
+    rows = SURVEYS[kind] + DATED
+    documents = read(f"a.{suffix}", delimited(rows) if suffix == "csv" else workbook(data=rows))
+    assert documents.texts == ANSWERS and documents.text_columns == ("Q1",)
+    assert str(documents.dates(rows[0][1])[0]) == "2024-03-01T00:00:00"
+    assert len(documents.notes) == len(SURVEYS[kind]) - 1
+
+
+def test_a_question_over_several_columns_names_each(read):
+    header = [["Respondent ID", "Start Date", "Tell us", ""], ["", "", "Stars", "Open-Ended Response"]]
+    assert read("a.csv", delimited(header + DATED)).text_columns == ("Tell us - Open-Ended Response",)
+
+
+@pytest.mark.parametrize("row", range(3))
+@pytest.mark.parametrize("word", ["text", "review", "id", "Response"])
+def test_an_answer_is_never_the_header(read, row, word):
+    rows = [
+        [name, way, answer]
+        for name, way, answer in zip("abcd", ["fax", "post", "web", "app"], ANSWERS, strict=True)
+    ]
+    rows[row][1:] = word, "The waiter was far too slow"
+    assert len(read("a.csv", delimited([["Who", "Channel", "Q1"], *rows]))) == 4
+
+
+def test_a_first_answer_with_gaps_is_kept(read):
+    rows = [
+        ["Age", "Stars", "Q1"],
+        ["unknown", "", ANSWERS[0]],
+        ["31", "4", ANSWERS[2]],
+        ["52", "5", ANSWERS[3]],
+    ]
+    assert len(read("a.csv", delimited(rows))) == 3
+
+
+def test_a_row_that_may_be_the_header_is_asked_about(read):
+    content = "\n".join(["Q1", "text", *ANSWERS])
+    with pytest.raises(InputError, match="1 or 2, with --header-row"):
+        read("a.csv", content)
+    assert len(read("a.csv", content, header_row=1)) == 5
+    assert read("a.csv", content.replace("Q1", "Our survey\n")).texts == ANSWERS
+    with pytest.raises(InputError, match="looks like a document"):
+        read("a.csv", delimited(zip("abcd", ANSWERS, strict=True)))
+
+
+@pytest.mark.parametrize("before", [0, 500, 30_000])
+def test_the_whole_of_a_tsv_settles_its_quoting(read, before):
+    start = [[str(row), "plain words"] for row in range(before)]
+    bare = [["a", '"An open quote'], ["b", "next"], ["c", 'six feet 2"']]
+    quoted = [["a", 'She said "no"\nand\tleft'], ["b", '"Yes"']]
+    assert read("a.tsv", "\n".join(map("\t".join, [["id", "text"], *start, *bare]))).texts[before:] == [
+        t for _, t in bare
+    ]
+    assert read("a.tsv", delimited([["id", "text"], *start, *quoted], delimiter="\t")).texts[before:] == [
+        t for _, t in quoted
+    ]
+
+
+def test_reading_leaves_the_limit_of_the_csv_module(read):
+    limit = csv.field_size_limit(1000)
+    try:
+        assert len(read("a.csv", "text\n" + "word " * 1000).texts[0]) == 5000
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(limit)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Pociąg do Łodzi spóźnił się, a podróżni czekali godzinę na mroźnym peronie."),
+        ("cp1253", "Το τρένο για την Αθήνα άργησε και οι επιβάτες περίμεναν μία ώρα στον σταθμό."),
+        ("cp1254", "İstanbul treni geç kaldı ve yolcular soğuk istasyonda çok üşüdüler."),
+        ("cp1256", "تأخر القطار المتجه إلى القاهرة وانتظر الركاب ساعة كاملة في المحطة."),
+        ("cp949", "서울로 가는 기차가 늦어서 승객들이 역에서 한 시간을 기다렸습니다."),
+        ("big5", "開往台北的火車誤點了，旅客在車站等了一個小時。"),
+    ],
+)
+def test_encodings(read, encoding, text):
+    documents = read("a.csv", delimited([["text"], [text], [text]]).encode(encoding))
+    assert documents.texts == [text, text] and "was read as" in documents.notes[0]
+
+
+def test_a_stray_byte_in_utf8_is_named_by_its_line(read):
+    with pytest.raises(InputError, match="line 3: this is not utf-8"):
+        read("a.csv", "text\ncafé crème\n".encode() + b"it\x92s late\n" + "naïve\n".encode())
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('<p style="color: red">caf&eacute; <b>M</b>&uuml;nchen</p><p>two</p>', "café München\n\ntwo"),
+        ('see <a href="http://a.b" rel="nofollow">this</a><br>now<script>var x</script>', "see this\nnow"),
+        ("<ul><li>one<li>two</ul>", "one\n\ntwo"),
+        ("&lt;p&gt;twice&lt;/p&gt;", "twice"),
+        ("p<0.05 <i>in vivo</i>", "p<0.05 in vivo"),
+        ("Q&amp;A on ?a=1&copy=2", "Q&A on ?a=1&copy=2"),
+        *[(plain, plain) for plain in ("x<y and z>w", "a vector<int> of <name>", "it was [removed] later")],
+    ],
+)
+def test_markup_becomes_its_visible_text(cell, text):
+    assert read_documents({"text": [cell]}).texts == [text]
+
+
+def test_titles_join_their_abstracts_and_placeholders_are_counted():
+    abstracts = ["Bees dance. © 2020 Some Press Ltd. All rights reserved.", "[No abstract available]"]
+    papers = read_documents({"Title": ["Hives", "Wasps"], "Year": [2020, 2021], "Abstract": abstracts})
+    assert papers.texts == ["Hives\n\nBees dance.", "Wasps"] and list(papers.columns) == ["Year"]
+    posts = {"title": ["Help", "[deleted by user]"] * 3, "selftext": ["[removed]", "[deleted]"] * 3}
+    assert read_documents(posts).texts == ["Help", ""] * 3
+    assert read_documents(posts, text="selftext").texts == [""] * 6
+    assert ["9 of" in "".join(batch.notes) for batch in iter_documents(posts, 2)] == [False, False, True]

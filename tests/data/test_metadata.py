@@ -103,6 +103,30 @@ def test_files_of_seeds(text, tmp_path):
     assert as_seeds(tmp_path / "seeds.txt") == SEEDS == as_seeds(SEEDS)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ebola,Flu\nebola,flu\nwest africa,cough\n",
+        "Our seeds\n\nEbola;Flu\nEbola;Flu\nWest Africa;Cough\n",
+        "---\nEbola:\n  - ebola\n  - west africa\n# winter\nFlu:\n  - flu\n  - cough\n",
+        "Ebola:\n  ebola, west africa\nFlu: flu, cough\n",
+        "Ebola\n* ebola\n* west africa\nFlu\n* flu\n* cough\n",
+        "- Ebola: ebola, west africa\n- Flu: flu, cough\n",
+    ],
+)
+def test_seeds_in_columns_and_in_lists(text, tmp_path):
+    (tmp_path / "seeds.txt").write_text(text)
+    assert (
+        tuple((name, tuple(map(str.lower, words))) for name, words in as_seeds(tmp_path / "seeds.txt"))
+        == SEEDS
+    )
+
+
+def test_a_hashtag_can_name_a_seeded_topic(tmp_path):
+    (tmp_path / "seeds.txt").write_text("# Note: ours\n#MeToo: harassment\n")
+    assert as_seeds(tmp_path / "seeds.txt") == (("#MeToo", ("harassment",)),)
+
+
 def test_seeds_in_a_workbook_and_in_bare_rows(tmp_path):
     rows = {
         "Topic": ["Ebola", None, "Flu"],

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxtopics.data import languages
+from jaxtopics.data import languages, segmenters
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.data.vocabulary import GrowingIndex
@@ -184,3 +184,95 @@ def test_phrases_are_found_and_applied_to_new_text():
 
 def test_pieces_of_foreign_names_in_thai_are_dropped():
     assert Tokenizer("th", stop_words=None)("อร์ โน ยา เซลล์ โลก") == ["ยา", "เซลล์", "โลก"]
+
+
+UNSPACED = [
+    ("zh", "疫情让房价和医保成为互联网的话题，猫在喝茶。", "疫情 房价 医保 互联网 话题 猫", "的 和 让 在"),
+    (
+        "ja",
+        "猫が水を飲まなかったので、車で病院へ行ってきました。",
+        "猫 水 車 病院",
+        "が を した って ので なかっ",
+    ),
+    (
+        "ko",
+        "학교가 멀어서 학교에서 물을 마시고 밥을 먹는다 그리고 집에 간다",
+        "학교 물 밥 집",
+        "학교가 학교에서 물을 그리고 을",
+    ),
+    ("th", "งูและปูอยู่ในแม่น้ำ", "งู ปู แม่น้ำ", "และ ใน"),
+]
+
+
+@pytest.mark.parametrize(("language", "text", "kept", "dropped"), UNSPACED)
+@pytest.mark.parametrize("has_extra", [True, False])
+def test_whole_words_without_their_grammar(monkeypatch, language, text, kept, dropped, has_extra):
+    if not has_extra:
+        monkeypatch.setattr(segmenters, "find_spec", lambda name: None)
+    tokenizer = Tokenizer().adapted_to([text])
+    assert tokenizer.chosen_segmenters == {language: segmenters.LIBRARIES[language] if has_extra else "basic"}
+    words = tokenizer(text)
+    assert set(words) >= set(kept.split()) and not set(words) & set(dropped.split())
+    assert tokenizer(unicodedata.normalize("NFD", text)) == words
+    assert all(text[start:end] == word for word, start, end in tokenizer.spans(text) if word in kept.split())
+    monkeypatch.undo()  # the saved choice holds, whatever is installed later
+    assert Tokenizer.from_settings(json.loads(json.dumps(tokenizer.to_settings())))(text) == words
+
+
+def test_thai_compounds_are_whole():
+    assert "ผลกระทบ" in Tokenizer("th")("ผลกระทบของน้ำมัน")
+
+
+def test_each_script_of_a_mixed_corpus_has_its_segmenter():
+    tokenizer = Tokenizer().adapted_to([ENGLISH, *(text for _, text, _, _ in UNSPACED)] * 30)
+    for language, text, _, _ in UNSPACED:
+        assert tokenizer(text) == Tokenizer(language)(text)
+    assert tokenizer("猫" * 30_000 + "です")
+
+
+def test_a_saved_segmenter_that_is_missing_is_named(monkeypatch):
+    loaded = Tokenizer.from_settings(Tokenizer("zh").to_settings())
+    segmenters._library.cache_clear()
+    monkeypatch.setattr(segmenters, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"jaxtopics\[chinese\]"):
+        loaded("互联网")
+
+
+def test_settings_from_before_segmenters_keep_their_words():
+    settings = Tokenizer(["zh", "ko", "en"]).to_settings()
+    del settings["segmenters"], settings["acronyms"]
+    loaded = Tokenizer.from_settings(settings)
+    assert loaded("疫情 大学 학교에서 물 WHO") == ["大学", "학교에서"]
+    assert Tokenizer.from_settings(loaded.to_settings())("疫情 학교에서 US") == ["학교에서"]
+
+
+def test_acronyms_are_not_function_words():
+    text = "The WHO's chief, who told us it is NOT over, thanked US CDC and IT staff. GIVE IT TO US"
+    words = ["WHO", "chief", "told", "thanked", "US", "cdc", "IT", "staff", "give"]
+    assert Tokenizer("en")(text) == [span.word for span in Tokenizer("en").spans(text)] == words
+    assert set(Corpus.from_texts([text] * 200, max_share=1).vocabulary) == set(words)
+    assert "US" not in Tokenizer("en", extra_stop_words=["us"])(text)
+    assert Tokenizer("de")("Sie forscht mit ihm am MIT") == ["forscht", "MIT"]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("fr", "un mal de dos et de la force", "mal dos force"),
+        ("es", "la sal y el embargo del estado", "sal embargo estado"),
+        ("de", "die Tat auf dem Weg zur Macht", "tat weg macht"),
+        ("id", "ibu itu tidak bekerja karena masalah", "ibu bekerja masalah"),
+        ("ms", "kerajaan dan ekonomi yang kukuh", "kerajaan ekonomi kukuh"),
+        ("vi", "nhà và việc làm của họ", "nhà việc làm"),
+        ("hi", "घर में और वर्ग का", "घर वर्ग"),
+        ("ur", "حکومت اور عوام کے لیے", "حکومت عوام"),
+        ("lt", "dėl karo ir iš miesto", "karo miesto"),
+    ],
+)
+def test_stop_lists_leave_content_words(language, text, words):
+    assert Tokenizer(language)(text) == words.split()
+
+
+def test_every_language_has_a_list():
+    assert len(languages.known_languages()) == 58
+    assert all(len(languages.stop_words(code)) >= 30 for code in languages.known_languages())

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import zipfile
 from collections.abc import Callable
+from functools import partial
 
 from jaxtopics.data import count_formats
-from jaxtopics.data.readers import binary, delimited, records
+from jaxtopics.data.readers import binary, counts, delimited, lines, literature, records, whole_files
 from jaxtopics.data.readers.source import Source
 from jaxtopics.data.readers.table import Hints, Table
 from jaxtopics.types import InputError
@@ -19,16 +20,17 @@ TABLE_READERS: dict[str, Callable[[Source, Hints], Table]] = {
     "json": records.read_json,
     "parquet": binary.read_parquet,
     "xlsx": binary.read_workbook,
-    "lines": delimited.read_lines,
-    "mallet": delimited.read_mallet,
-    "docx": binary.read_document,
-    "pdf": binary.read_document,
+    "lines": lines.read_lines,
+    "mallet": lines.read_mallet,
+    **{name: partial(literature.read_references, name) for name in literature.FORMATS},
+    **dict.fromkeys(["text", "docx", "pdf", "html"], whole_files.read_document),
 }
-FORMATS = (*TABLE_READERS, *count_formats.READERS)
+FORMATS = (*TABLE_READERS, *counts.READERS)
 _SUFFIXES = {
-    **{f".{name}": name for name in TABLE_READERS},
+    **{f".{name}": name for name in TABLE_READERS if name != "text"},
     **dict.fromkeys([".xls", ".xlsm", ".xlsb", ".ods"], "xlsx"),
-    **{".tab": "tsv", ".ndjson": "jsonl", ".pq": "parquet"},
+    **{".tab": "tsv", ".ndjson": "jsonl", ".pq": "parquet", ".js": "json", ".htm": "html"},
+    **{".nbib": "pubmed", ".ciw": "web-of-science"},
     **count_formats.SUFFIXES,
 }
 _MAGIC = {b"PAR1": "parquet", b"%PDF": "pdf", b"\xd0\xcf\x11\xe0": "xlsx"}
@@ -37,6 +39,10 @@ _ZIP_MEMBERS = {"xl/workbook.xml": "xlsx", "word/document.xml": "docx", "format.
 
 def find_format(source: Source, hints: Hints) -> str:
     """By the suffix, or else by the content."""
+    if counts.is_cell_matrix(source):
+        return "10x"
+    if source.suffix == ".ris":  # some databases give their own tags this name
+        return literature.guess_format(source.head) or "ris"
     if source.suffix in _SUFFIXES:
         return _SUFFIXES[source.suffix]
     magic = source.read(4)
@@ -49,8 +55,8 @@ def find_format(source: Source, hints: Hints) -> str:
         )
     if magic in _MAGIC:
         return _MAGIC[magic]
-    if counts := count_formats.guess_format(source.head):
-        return counts
+    if format := counts.guess_format(source.head) or literature.guess_format(source.head):
+        return format
     if records.looks_like_json(source):
         return "json"
     return "csv" if delimited.looks_delimited(source, hints) else "lines"

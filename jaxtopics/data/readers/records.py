@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
@@ -15,6 +16,7 @@ from jaxtopics.types import InputError
 
 # Numbers stay as they were typed, so that no id is rounded.
 _decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_ASSIGNMENT = re.compile(r"\s*(?:var |const |let )?[\w$.]+ *= *(?=[\[{])")  # as in the archives of Twitter
 
 
 def read_json_lines(source: Source, hints: Hints) -> Table:
@@ -24,25 +26,40 @@ def read_json_lines(source: Source, hints: Hints) -> Table:
     values = (_decode(source, line, number) for number, line in lines if not line.isspace())
     first = list(islice(values, 2))
     if len(first) == 1 and isinstance(first[0], list):
-        return from_records(first[0])
+        return _from_array(first[0])
     return from_records(chain(first, values))
 
 
 def read_json(source: Source, hints: Hints) -> Table:
     with source.text() as file:
         content = file.read()
+    if assignment := _ASSIGNMENT.match(content):
+        content = content[assignment.end() :].rstrip().removesuffix(";")
     first, _, rest = content.strip().partition("\n")
     if rest and _is_json(first):
         return read_json_lines(source, hints)
     value = _decode(source, content, 1)
     if not isinstance(value, dict):
-        return from_records(value if isinstance(value, list) else [value])
+        return _from_array(value if isinstance(value, list) else [value])
     return from_mapping(value, hints)
 
 
+def _from_array(items: list[Any]) -> Table:
+    """Lists are tokens, unless they have one length and a column of running text, which makes them rows."""
+    if all(isinstance(item, list) for item in items) and len(set(map(len, items))) == 1:
+        for cells in zip(*items[:SAMPLE_ROWS], strict=True):
+            if 2 * sum(isinstance(cell, str) and " " in cell.strip() for cell in cells) > sum(
+                map(bool, cells)
+            ):
+                return Table(unique_names([""] * len(items[0])), items)
+    return from_records(items)
+
+
 def looks_like_json(source: Source) -> bool:
-    head = source.head.lstrip()
-    return "".join(head[:200].split()).startswith(('{"', '[{"', '["', '[["'))
+    head = source.head[assignment.end() if (assignment := _ASSIGNMENT.match(source.head)) else 0 :].lstrip()
+    return "".join(head[:200].split()).startswith(('{"', '[{"', '["', '[["')) or bool(
+        re.match(r"\[\s*\[\s*\d+\s*,", head)
+    )
 
 
 def _is_json(text: str) -> bool:
@@ -69,6 +86,12 @@ def from_mapping(mapping: Mapping[Any, Any], hints: Hints) -> Table:
     keys, values = [str(key) for key in mapping], list(mapping.values())
     lists = {key: as_list(value) for key, value in zip(keys, values, strict=True) if _is_column(value)}
     known = hints.known_names(keys)
+    if set(keys) - {"index"} == {"columns", "data"} <= lists.keys():  # pandas' orient="split"
+        if any(not _is_column(row) or len(row) != len(lists["columns"]) for row in lists["data"]):
+            raise InputError(
+                f"Each row of 'data' must have a cell for each of {listed(map(str, lists['columns']))}."
+            )
+        return Table(unique_names(map(str, lists["columns"])), lists["data"])
     if len(lists) == len(keys) and len(set(map(len, lists.values()))) <= 1 and (known or len(keys) > 1):
         return Table(unique_names(keys), zip(*lists.values(), strict=True))
     if (

@@ -1,4 +1,4 @@
-"""A file of topics' names and seed words: named lines, a table or workbook, bare rows, or a JSON object."""
+"""A file of topics' names and seed words: named lines or lists, a table, bare rows or columns, or JSON."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, zip_longest
 from typing import Any
 
 from jaxtopics.data.columns import cell_text, plain
@@ -21,7 +21,8 @@ Pairs = list[tuple[str, list[str]]]
 
 _SEPARATORS = re.compile(r"[,;\t|，、；\n]")
 _NAMED = re.compile(r"([^\t]*?)[:：=](.*)")
-_NOTE = re.compile(r"\s*(#|//|```|sep=.\s*$)")
+_NOTE = re.compile(r"\s*(#(?!\w+\s*[:：=])|//|```|sep=.\s*$|---\s*$)")  # but "#MeToo:" names a topic
+_ITEM = re.compile(r"\s*[-*•]\s+(.*)")
 _NAME_COLUMN = re.compile(r"(topic|name|label|theme|topicname)s?")
 _WORDS_COLUMN = re.compile(r"(seed|word|seedword|keyword|term)s?\d*")
 
@@ -42,10 +43,25 @@ def read_seeds(path: str | os.PathLike[str]) -> Any:
     if header := next(headers, None):
         delimiter, ended = _SEPARATORS.findall(header)[0], (f"{line}\n" for line in lines)
         return _some(_from_rows(list(csv.reader(ended, delimiter=delimiter, skipinitialspace=True))), path)
-    lines = [line for line in lines if any(split_cells(line))]
+    lines = _with_lists_joined([line for line in lines if any(split_cells(line))])
     if 2 * sum(1 for line in lines if _NAMED.fullmatch(line)) >= len(lines):
         return _some(_from_named_lines(lines, path), path)
     return _some(_from_rows(list(map(split_cells, lines))), path)
+
+
+def _with_lists_joined(lines: Iterable[str]) -> list[str]:
+    """Words that are listed under a name, with bullets or indented, join its line."""
+    joined: list[str] = []
+    is_open = False
+    for line in lines:
+        item = _ITEM.fullmatch(line)
+        text = item[1] if item else line
+        if joined and not _NAMED.fullmatch(text) and (is_open or (item and not _ITEM.match(joined[-1]))):
+            joined[-1] += f"{',' if _NAMED.fullmatch(joined[-1]) else ':'} {text.strip()}"
+        else:
+            joined.append(text if _NAMED.fullmatch(text) else line)
+            is_open = text.rstrip().endswith((":", "："))
+    return [item[1] if (item := _ITEM.fullmatch(line)) else line for line in joined]
 
 
 def split_cells(text: str) -> list[str]:
@@ -69,8 +85,11 @@ def _columns(header: Sequence[str]) -> tuple[int, set[int]] | None:
 
 def _from_rows(rows: list[list[str]]) -> Pairs:
     for place, row in enumerate(rows):
-        if columns := _columns(row):
-            return _from_table(rows[place + 1 :], *columns)
+        if header := _columns(row):
+            return _from_table(rows[place + 1 :], *header)
+    if _names_its_columns(grid := list(dropwhile(lambda row: len(_words(row)) < 2, filter(_words, rows)))):
+        columns = zip_longest(*grid, fillvalue="")
+        return [(name.strip(), _words(cells)) for name, *cells in columns if _words([name, *cells])]
     filled = list(filter(None, map(_words, rows)))
     # Single cells above longer rows are a title, if they have a capital.
     titled = any(len(row) > 1 for row in filled)
@@ -80,6 +99,15 @@ def _from_rows(rows: list[list[str]]) -> Pairs:
         (name, words if words and _has_capital(name) and not _has_capital(words[0]) else [name, *words])
         for name, *words in filled
     ]
+
+
+def _names_its_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row is all names: they have capitals where few rows start with one, or recur below."""
+    if len(rows) < 2 or not all(map(_has_capital, _words(rows[0]))):
+        return False
+    columns = [list(map(plain, column)) for column in zip_longest(*rows, fillvalue="")]
+    capitals = sum(_has_capital(row[0]) for row in rows[1:])
+    return 2 * capitals < len(rows) - 1 or any(name and name in cells for name, *cells in columns)
 
 
 def _from_table(rows: Iterable[list[str]], name_column: int, others: set[int]) -> Pairs:

@@ -7,10 +7,11 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
@@ -23,7 +24,6 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Any] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\0",): lzma.open,
 }
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030")
 _ENCODING_SAMPLE = 2**26
 _HEAD_CHARACTERS = 2**18
 
@@ -87,11 +87,11 @@ class Source:
         import chardet
 
         sample = self.read(_ENCODING_SAMPLE)
-        found = chardet.detect(
-            sample, max_bytes=_ENCODING_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
-        )
+        found = chardet.detect(sample, max_bytes=_ENCODING_SAMPLE, compat_names=False)
         # chardet names no encoding for text with many control codes.
         encoding = "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+        if not encoding.startswith("utf") and _is_mostly_utf8(sample):
+            return "utf-8"  # reading then names the line of the stray byte
         if not encoding.startswith("utf"):
             self.notes.append(f"{self.name} was read as {encoding}. If it looks wrong, give its --encoding.")
         return encoding
@@ -109,9 +109,15 @@ class Source:
                 yield text
             except UnicodeError as error:
                 raise InputError(
-                    f"{self.name} is not {self.encoding} text ({error}). "
-                    "Give its --encoding (encoding= in Python), or save it as UTF-8."
+                    f"{self.name}, line {self._undecodable_line()}: this is not {self.encoding} text. "
+                    "Mend that line, give the file's --encoding (encoding= in Python), or save it as UTF-8."
                 ) from error
+
+    def _undecodable_line(self) -> int:
+        with self.binary() as file, suppress(UnicodeError):
+            lines = enumerate(io.TextIOWrapper(file, self.encoding, "surrogateescape"), 1)
+            return next((number for number, line in lines if re.search("[\udc80-\udcff]", line)), 1)
+        return 1
 
     @cached_property
     def head(self) -> str:
@@ -144,3 +150,10 @@ class Source:
             raise
         except Exception as error:
             raise InputError(f"{self.name} is damaged, protected or not {kind} file ({error}).") from error
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """One stray byte makes the detector rule UTF-8 out, and any other choice would garble every accent."""
+    text = sample.decode(errors="replace")
+    stray = text.count("\ufffd")
+    return len(text) - len(text.encode("ascii", "ignore")) - stray >= max(stray, 2)
