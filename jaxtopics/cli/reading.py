@@ -127,7 +127,10 @@ def read_for(
     def start(**columns: Any) -> Iterator[Documents]:
         source = arguments.file if piped is None else io.BytesIO(piped)
         batches = iter_documents(source, batch_size, **columns | options)
-        return _telling(chain([next(batches)], batches))
+        first = next(batches)
+        if first.text_columns not in ((), ("text",)):
+            tell(f"The text is from {', '.join(map(repr, first.text_columns))}.")
+        return _telling(chain([first], batches))
 
     columns = fitted.provenance.settings.get("columns", {})
     for count in range(len(columns), 0, -1):  # the text and the id, then the text alone

@@ -30,6 +30,8 @@ _SUDACHI_CHARACTERS = 4000  # it refuses over 49,149 bytes
 _HIRAGANA_GRAMMAR = re.compile(
     r"[ぁ-ゟ]{1,2}|[ぁ-ゟ]*(?:[たてっでばずはを]|ない|ます|です|せん|[いすれあな]る)"
 )
+# A bare Thai syllable is a piece of a foreign name, but for these words.
+_THAI_PIECE = re.compile(r"(?![ยชนตขง]า|[งปหร]ู|[ปสผด]ี)[ก-ฮ][ะาิีึืุู]")
 _KOREAN_CONTENT = ("NNG", "NNP", "SL", "SH", "XR", "VV", "VA")
 _KOREAN_PARTICLE = re.compile(
     r"(?P<any>(?<=.)들?(?:(?:에서|에게|으로|부터|까지|처럼|보다|에)[는은도의서만]?|입니다|이다|이었다)"
@@ -120,7 +122,12 @@ def _kiwi(run: str) -> Iterator[Piece]:
 
 
 def _pythainlp(run: str) -> Iterator[Piece]:
-    return _placed([(word, False) for word in _library("th").word_tokenize(run, engine="newmm")])
+    words = _library("th").word_tokenize(run, engine="newmm")
+    return _placed([(word, bool(_THAI_PIECE.fullmatch(word))) for word in words])
+
+
+def _basic_thai(run: str) -> Iterator[Piece]:
+    return (piece._replace(is_grammar=bool(_THAI_PIECE.fullmatch(piece.word))) for piece in by_icu(run))
 
 
 @cache
@@ -151,5 +158,5 @@ _SEGMENTERS: dict[tuple[str, str], Callable[[str], Iterator[Piece]]] = {
     ("zh", BASIC): _basic_chinese,
     ("ja", BASIC): _basic_japanese,
     ("ko", BASIC): _basic_korean,
-    ("th", BASIC): by_icu,
+    ("th", BASIC): _basic_thai,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -63,6 +64,7 @@ class Rules:
         self.stem = languages.stemmer(language) if settings.stem else None
         self.strip_accents, self.min_length = settings.strip_accents, settings.min_length
         self.keep_numbers, self.keep_mentions = settings.keep_numbers, settings.keep_mentions
+        self._segment_token = lru_cache(_MAX_REMEMBERED)(self._token)  # a run seldom recurs, but its words do
         self.tokens = self.memo(lambda token: (token,))
 
     def spans(self, text: str) -> Iterator[Span]:
@@ -116,7 +118,11 @@ class Rules:
         if code is not None and (is_unspaced or len(run) <= _MAX_WORD_LENGTH) and not _MANY_MARKS.search(run):
             size = _thai_letters if code == "th" else _syllables
             return [
-                (GAP if is_grammar and not self.keeps_grammar else self._token(word, size), start, end)
+                (
+                    GAP if is_grammar and not self.keeps_grammar else self._segment_token(word, size),
+                    start,
+                    end,
+                )
                 for word, start, end, is_grammar in self.segmenters[code](unicodedata.normalize("NFC", run))
             ]
         if is_unspaced:

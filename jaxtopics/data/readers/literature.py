@@ -25,6 +25,7 @@ _STARTS = {
     "pubmed": re.compile(r"^PMID- ?\d", re.MULTILINE),
 }
 FORMATS = tuple(_TAGS)
+_RETYPED_TAG = re.compile(r"^([A-Z][A-Z\d])\s\s[-–—]\s?")  # as a word processor leaves it
 _DOI = re.compile(r"10\.\d{4,}/\S+")
 
 
@@ -74,6 +75,7 @@ def _records(source: Source, start: str) -> Iterator[tuple[int, list[str]]]:
     opening = re.compile(rf"{start}(?: +-|-| \w+\s*$)")
     for number, line in enumerate(source.lines(), 1):
         line = line.lstrip("\ufeff")  # of files that were joined
+        line = _RETYPED_TAG.sub(r"\1  - ", line) if start == "TY" else line
         if opening.match(line):
             if first:
                 yield first, lines
