@@ -59,7 +59,9 @@ class Training:
     ) -> Training:
         tell(reading.how_read(documents, arguments))
         if len(documents) == 1 and documents.texts:
-            tell("Note: Topics need many documents. --split paragraphs or --split 200 cuts this one into passages.")
+            tell(
+                "Note: Topics need many documents. --split paragraphs or --split 200 cuts this one into passages."
+            )
         known = models.known_columns(arguments, documents)
         corpus = reading.count(documents, arguments, keep_order=keep_order)
         tell(reading.describe(corpus))

@@ -24,7 +24,7 @@ _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst
 _ZONES |= {"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
 _HALVES = {"午前": "a", "午後": "p", "上午": "a", "下午": "p", "晚上": "p", "오전": "a", "오후": "p"}
 _FILLERS = frozenset(["of", "de", "del", "г", "года", "r", "年", "月", "년", "월"])
-_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{4}-?W\d\d|\d{8}[T _]\d{4}")
 _NUMBER = re.compile(r"(\d+)(\.\d+)?")
 _QUARTER = re.compile(r"(?=.*(\d{4}))(?:\d{4}[ -]?)?Q([1-4])(?:[ -]?\d{4})?", re.IGNORECASE)
 _TIME = re.compile(
@@ -91,10 +91,18 @@ def parse_dates(cells: Sequence[str], order: str | None = None, column: str = "t
     for cell, found in written.items():
         days.setdefault(_Written(found.fields), cell)
     chosen, has_days = order or _find_order(days, column), any(len(day.fields) == 3 for day in days)
+    if not has_days and not any(day.read(chosen) for day in days):  # no order of a day applies to months
+        chosen = "ym"
     today = datetime.now()
     for day, cell in days.items():
-        if has_days and len(day.fields) == 2 and day.is_short:
-            raise refusal(cell, "which is a day without its year, or a month among days. Write it in full.")
+        if (
+            len(day.fields) == 2
+            and day.is_short
+            and (has_days or (order is None and isinstance(day.fields[1], int)))
+        ):
+            raise refusal(
+                cell, "which may be a month, or a day without its year. Write the year with four digits."
+            )
         if (date := day.read(chosen)) is None:
             how = f" with the {ORDERS[chosen]}" * any(map(day.read, ORDERS))
             raise refusal(cell, f"which is not a date{how}. Write it as 2024-01-31.")
@@ -183,11 +191,8 @@ def _take_apart(text: str, among_six_digits: bool) -> datetime | _Written:
     tokens = _FIELD.findall(f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text)
     words = [token for token in tokens if not token.isdecimal()]
     figures = len(tokens) - len(words)
-    # English names come first, since another language may spell a month as "set" or "out".
-    months = _months("en") if words and figures < 3 else {}
-    if months and months.keys().isdisjoint(words):
-        months = _months(_LANGUAGES)
-    name = next((word for word in reversed(words) if word in months), None)  # after "mar" for Tuesday
+    months = _months_among(words) if figures < 3 else {}
+    name = min(months, key="mar".__eq__, default=None)  # which is also Tuesday in the Romance languages
     if name is not None and words.count(name) > 1:
         tokens.remove(name)
     fields = tuple(months.get(token, token) for token in tokens if token.isdecimal() or token == name)
@@ -210,6 +215,16 @@ def _time_in_utc(clock: re.Match[str], words: list[str]) -> timedelta:
     else:  # an unknown zone's time is taken as written
         offset = next((_ZONES[word] for word in words if word in _ZONES), 0)
     return timedelta(hours=hour - offset, minutes=minute, seconds=second)
+
+
+def _months_among(words: list[str]) -> dict[str, int]:
+    """English names come first, since another language may spell a month as "set" or "out"."""
+    found: dict[str, int] = {}
+    for languages in ("en", _LANGUAGES) if words else ():
+        found = {word: _months(languages)[word] for word in words if word in _months(languages)}
+        if found.keys() - {"mar"} or len(found) == len(words):
+            break
+    return found
 
 
 @cache

@@ -78,6 +78,8 @@ def test_what_is_no_date_is_named(cell):
         (["12-Jan-70", "12/01/70"], "dmy", "1970-01-12"),
         (["Jan-24", "Jan '24", "janvier 2024", "202401"], "ym", "2024-01-01"),
         (["mar., 5 mar. 2024", "5 März 2024", "5 marca 2024"], None, "2024-03-05"),
+        (["mar 9 gen 2024", "9 janv. 2024 (mar.)", "2024-W02-2", "20240109_1030"], None, "2024-01-09"),
+        (["201410"], "dmy", "2014-10-01"),
     ],
 )
 def test_the_order_governs_every_spelling(cells, order, first):
@@ -93,6 +95,7 @@ def test_the_order_governs_every_spelling(cells, order, first):
         (["201011", "201012"], "--date-order"),
         (["12-Jan-55"], "1955 or in 2055"),
         (["5 Brumaire 2024"], "not a date"),
+        (["24-Jan"], "without its year"),
         (["March 24"], "not a date"),
         (["3 days ago"], "not a date"),
     ],

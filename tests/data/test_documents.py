@@ -279,6 +279,16 @@ def test_a_first_answer_with_gaps_is_kept(read):
         ["52", "5", ANSWERS[3]],
     ]
     assert len(read("a.csv", delimited(rows))) == 3
+    for first in (["refused", "unknown", "", ANSWERS[0]], ["", "", "", ANSWERS[0]]):
+        assert len(read("a.csv", delimited([["Age", "When", "Stars", "Q1"], first, *DATED]))) == 5
+
+
+def test_a_request_can_name_a_column(read):
+    rows = [
+        ["Respondent", "Please tell us about your visit"],
+        *([f"R_{row}", text] for row, text in enumerate(ANSWERS)),
+    ]
+    assert read("a.csv", delimited(rows)).texts == ANSWERS
 
 
 def test_a_row_that_may_be_the_header_is_asked_about(read):

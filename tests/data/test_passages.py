@@ -32,6 +32,10 @@ LAYOUTS = {
         "".join(f"{'QA'[row % 2]}: {text}\n" for row, text in enumerate(TEXTS)),
         {"split": "^[QA]:"},
     ),
+    "subtitles": (
+        "".join(f"{row + 1}\n00:{row + 10} --> 00:{row + 11}\n{text}\n\n" for row, text in enumerate(TEXTS)),
+        {"split": r"^\d+\n.*-->.*"},
+    ),
     "tabs": (
         "".join(f"{chr(97 + row)}\tX\t{text}\n" for row, text in enumerate(TEXTS)),
         {"format": "mallet"},
@@ -49,7 +53,7 @@ def test_what_is_not_a_document_a_line_is_stopped_and_then_read(read, layout):
     with pytest.raises(InputError, match=r"--split.*--input-format"):
         read("a.txt", content)
     assert [" ".join(text.split()) for text in read("a.txt", content, **options).texts] == TEXTS
-    assert len(read("a.txt", content, format="lines")) == len(content.splitlines())
+    assert len(read("a.txt", content, format="lines")) == len(content.rstrip().splitlines())
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -20,6 +20,7 @@ from jaxtopics.data.readers.source import Source
 from jaxtopics.data.vocabulary import as_vocabulary
 from jaxtopics.types import InputError
 
+_BARRED = re.compile(r"(?=.*\|@\w)|(?=.*[^\W\d]:\d)(?=.*(?:^|\s)\|)")  # a modality, or a count and a bar
 _CELL_MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
 
 
@@ -105,12 +106,7 @@ def guess_format(head: str) -> str | None:
     if 2 * len(pairs) > sum(len(line.split()) > 1 for line in lines):
         announced = sum(line.split()[0] == str(line.count(":")) for line in pairs)
         return "lda-c" if announced >= 0.8 * len(pairs) or announced == len(pairs) - 1 > 0 else "svmlight"
-    barred = [line for line in lines if re.match(r"(?:[-+\d.]+ )*(?:'\S*\s*)?\||\S+ [^|]*\|@", line)]
-    return (
-        "vowpal-wabbit"
-        if 2 * sum(bool(re.search(r"\w:\d|\|@", line)) for line in barred) > len(lines)
-        else None
-    )
+    return "vowpal-wabbit" if 2 * sum(map(bool, map(_BARRED.match, lines))) > len(lines) else None
 
 
 def read_counts(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, starmap, zip_longest
 
 from jaxtopics.data.columns import MISSING, is_figure, plain, unique_names
 from jaxtopics.data.readers.source import Source
@@ -13,6 +14,7 @@ from jaxtopics.types import InputError
 
 Line = tuple[int, list[str]]  # a row's cells, and the line or row of the file where it starts
 _MAX_TITLE_ROWS = 30
+_DIGIT = re.compile(r"\d")
 _USUAL_NAMES = frozenset(["name", "title", "author", "user", "label", "category", "source", "group", "date"])
 
 
@@ -74,9 +76,12 @@ def _outranks(sample: Sequence[Line], place: int, earlier: int, hints: Hints) ->
     return known > 0 == hints.known_names(above[0]) and (len(above) == 1 or is_widest) and has_sign
 
 
+def _columns(body: Sequence[Line]) -> Iterator[tuple[str, ...]]:
+    return zip_longest(*(cells for _, cells in body), fillvalue="")
+
+
 def _figure_columns(body: Sequence[Line]) -> list[int]:
-    columns = zip_longest(*(cells for _, cells in body), fillvalue="")
-    given = ([cell for cell in column if cell.strip().lower() not in MISSING] for column in columns)
+    given = ([cell for cell in column if cell.strip().lower() not in MISSING] for column in _columns(body))
     return [place for place, cells in enumerate(given) if cells and all(map(is_figure, cells))]
 
 
@@ -94,8 +99,11 @@ def _continues(header: list[str], rows: Sequence[Line]) -> bool:
         return False
     labels, figures = _labels_over_figures(cells, body), _figure_columns(body)
     lacks_its_key = figures[:1] == [0] and not cells[0].strip()
-    has_sub_labels = len(figures) >= 3 or not {"Response", "Open-Ended Response"}.isdisjoint(cells)
-    return len(labels) > 1 or not labels.isdisjoint(map(plain, header)) or (lacks_its_key and has_sub_labels)
+    is_keyed = len(figures) >= 3 and plain(header[0]).endswith("id")
+    if lacks_its_key and (is_keyed or not {"Response", "Open-Ended Response"}.isdisjoint(cells)):
+        return True
+    # One or two words among figures may be answers, such as "unknown".
+    return len(labels) > 2 or any(label.endswith("date") or label in map(plain, header) for label in labels)
 
 
 def _joined(header: list[str], labels: list[str]) -> list[str]:
@@ -152,9 +160,22 @@ def _is_data(header: list[str], body: Sequence[Line], hints: Hints) -> bool:
     names = [cell for cell, again in zip(header, recurs, strict=True) if not again]
     if hints.known_names(names) > (over_figures and any(is_sentence)) or _labels_over_figures(header, body):
         return False
+    if (
+        not over_figures
+        and not any(recurs)
+        and any(starmap(_is_unlike, zip(header, _columns(body), strict=False)))
+    ):
+        return False
     if hints.known_names(header) and not over_figures and not any(is_sentence):
         return False  # two exports, one after the other
     return over_figures or any(recurs) or (any(is_sentence) and _USUAL_NAMES.isdisjoint(map(plain, header)))
+
+
+def _is_unlike(name: str, column: Sequence[str]) -> bool:
+    """Whether it stands over codes and has no digit, or over a few categories and is none of them."""
+    cells = list(filter(None, column))
+    are_codes = all(map(_DIGIT.search, cells)) and not _DIGIT.search(name)
+    return bool(name and cells) and (are_codes or 3 * len(set(cells)) <= len(cells))
 
 
 def _checked(source: Source, lines: Iterable[Line], width: int) -> Iterator[list[str]]:

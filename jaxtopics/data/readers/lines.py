@@ -15,8 +15,8 @@ from jaxtopics.types import InputError
 
 _MALLET = re.compile(r"\s*([^\s,]+)[\s,]+([^\s,]+)[\s,]*(.*)", re.DOTALL)
 _MALLET_WITH_TABS = re.compile(r"([^\t]*)\t([^\t]*)\t(.*)", re.DOTALL)
-_OPENING = re.compile(r".{1,80}?(?:[:：>](?=\s|$)|\t)|\s*<\w+")
-_FIELD = re.compile(r"""0[:/.-]0|["']:|^\s*<""")  # a time or date, a quoted key, or a tag
+_OPENING = re.compile(r".{1,80}?(?:[:：>](?=\s|$)|\t| = )|\s*<\w+|__\w+?__")
+_FIELD = re.compile(r"""0[:/.-]0|["']:| = $|^\s*<|^__""")  # a time or date, a key, a tag or a label
 _UNFINISHED = regex.compile(r"[\p{L}\p{M}\p{N},、，-]")
 _INNER_SENTENCE = re.compile(r"\w[.!?][\"'”’)]?\s+[^\Wa-z]|[。！？।] ?\w")
 _FEWEST_LINES, _MOST_LINES, _WIDEST_WRAP = 6, 2000, 130
@@ -69,13 +69,13 @@ def _shared_opening(lines: Sequence[str]) -> str | None:
         opening: count for opening, count in openings.items() if count > 1 and opening and "@" not in opening
     }
     has_speakers = len(recurring) > 1 and sum(recurring.values()) > 0.9 * len(filled)
-    fields = {opening for opening in recurring if has_speakers or _FIELD.search(opening)}
-    shared = [line for line in filled if "\t" in line.strip() or _opening(line) in fields]
+    fields = {*filter(_FIELD.search, openings), *(recurring if has_speakers else ())}
+    shared = [line for line in filled if "\t" in line.strip() or _opening(line) in fields or line.isdecimal()]
     ids, labels = zip(*((*line.split(None, 2), "")[:2] for line in filled), strict=True)
     is_labelled = len(set(ids)) == len(ids) >= 3 * len(set(labels)) > 3 and all(
         map(re.compile(r"\d").search, ids)
     )
-    if is_labelled or 2 * len(shared) > len(filled):
+    if is_labelled or 2 * len(shared) >= len(filled):
         return f"most lines start with fields of the same kind, as in {(shared or filled)[-1].strip()[:50]!r}"
     return None
 

@@ -156,4 +156,4 @@ def _is_mostly_utf8(sample: bytes) -> bool:
     """One stray byte makes the detector rule UTF-8 out, and any other choice would garble every accent."""
     text = sample.decode(errors="replace")
     stray = text.count("\ufffd")
-    return len(text) - len(text.encode("ascii", "ignore")) - stray >= max(stray, 2)
+    return len(text) - len(text.encode("ascii", "ignore")) - stray >= max(stray, 1)
