@@ -27,6 +27,7 @@ from jaxtopics.data.duplicates import find_duplicates
 from jaxtopics.data.prepare import prepare
 from jaxtopics.data.shards import PreparedCorpus
 from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.version_1 import Version1Tokenizer
 from jaxtopics.models.atam import ATAM
 from jaxtopics.models.dmr import DMR
 from jaxtopics.models.hdp import HDP
@@ -82,6 +83,7 @@ __all__ = [
     "TopicalNGrams",
     "TruncationWarning",
     "Unigram",
+    "Version1Tokenizer",
     "convert",
     "evaluation",
     "find_duplicates",

@@ -17,7 +17,8 @@ from jaxtopics.api.fitted import Fitted, Provenance
 from jaxtopics.api.plan import Plan, Request, make_plan, opened
 from jaxtopics.data.corpus import Corpus
 from jaxtopics.data.shards import HeldCorpus, ShardedCorpus
-from jaxtopics.fitting.checkpoint import Checkpoint, describe, earlier_shape
+from jaxtopics.data.version_1 import Version1Tokenizer
+from jaxtopics.fitting.checkpoint import Checkpoint, describe, earlier_shape, first_version
 from jaxtopics.fitting.devices import choose_devices, local, num_hosts, require_same_on_all_hosts
 from jaxtopics.fitting.driver import Callback, Driver
 from jaxtopics.fitting.progress import progress_bar
@@ -94,7 +95,9 @@ def fit(
     with ExitStack() as stack:
         if devices is not None:
             stack.enter_context(jax.default_device(local(chosen)[0]))
-        source = stack.enter_context(opened(documents, model))
+        source = stack.enter_context(
+            opened(documents, model, Version1Tokenizer() if first_version(checkpoint) == 1 else None)
+        )
         plan = make_plan(request, source, stream)
         bound, algorithm, layout, saving = plan.model, plan.algorithm, plan.layout, None
         if topics is not None:

@@ -22,11 +22,13 @@ from jaxtopics.algorithms.streamed import Streamed, StreamedCrossFit, StreamedOn
 from jaxtopics.api.reuse import place
 from jaxtopics.data.blocks import Packed
 from jaxtopics.data.corpus import Corpus, as_corpus
+from jaxtopics.data.documents import iter_documents
 from jaxtopics.data.limits import check_topic_matrix
 from jaxtopics.data.packing import Layout
 from jaxtopics.data.prepare import prepare
 from jaxtopics.data.shards import HeldCorpus, PreparedCorpus, ShardedCorpus, as_prepared
 from jaxtopics.data.streams import CHUNK_ENTRIES, Part, Stream
+from jaxtopics.data.tokenizer import Tokenizer
 from jaxtopics.fitting import devices as hardware
 from jaxtopics.fitting.backend import Backend, device_memory
 from jaxtopics.fitting.devices import Size
@@ -44,16 +46,19 @@ WARM_START_ENTRIES = 20_000_000  # topics × words; the default method's tables 
 
 
 @contextmanager
-def opened(documents: Any, model: Model) -> Iterator[ShardedCorpus]:
+def opened(documents: Any, model: Model, tokenizer: Tokenizer | None = None) -> Iterator[ShardedCorpus]:
     """Whatever `fit` accepts, as a corpus that need not be in memory."""
     is_file = isinstance(documents, str | os.PathLike) and os.path.isfile(documents)
     if (prepared := as_prepared(documents)) is not None:
         yield prepared
     elif is_file and os.path.getsize(documents) > FILE_SHARE * host_memory() and not model.keep_order:
         with tempfile.TemporaryDirectory(prefix="jaxtopics-") as folder:
-            yield prepare(documents, os.path.join(folder, "corpus"))
+            has_texts = tokenizer is not None and next(iter_documents(documents, 1)).texts is not None
+            yield prepare(
+                documents, os.path.join(folder, "corpus"), tokenizer=tokenizer if has_texts else None
+            )
     else:
-        yield HeldCorpus(as_corpus(documents, keep_order=model.keep_order))
+        yield HeldCorpus(as_corpus(documents, tokenizer=tokenizer, keep_order=model.keep_order))
 
 
 @dataclasses.dataclass(frozen=True)

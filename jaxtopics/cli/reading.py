@@ -23,6 +23,8 @@ from jaxtopics.data.readers.formats import FORMATS
 from jaxtopics.data.readers.source import Source
 from jaxtopics.data.shards import PreparedCorpus, as_prepared
 from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.version_1 import Version1Tokenizer
+from jaxtopics.fitting.checkpoint import first_version
 from jaxtopics.types import InputError
 
 SAMPLE_DOCUMENTS = 50_000  # of a prepared corpus, for whatever needs its documents in memory
@@ -203,7 +205,8 @@ def _tokenizer(arguments: argparse.Namespace) -> Tokenizer:
     for name, path in given(arguments, "stop_words", "extra_stop_words").items():
         is_none = name == "stop_words" and path.lower() == "none"
         settings[name] = None if is_none else " ".join(read_list(path)).replace(",", " ").split()
-    return Tokenizer(**settings)
+    is_older = first_version(getattr(arguments, "checkpoint", None)) == 1
+    return (Version1Tokenizer if is_older else Tokenizer)(**settings)
 
 
 def describe(corpus: Corpus) -> str:

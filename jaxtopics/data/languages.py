@@ -45,7 +45,11 @@ def stop_words(language: str) -> frozenset[str]:
         raise InputError(
             f"Unknown language {language!r}. Use 'auto' or one of {', '.join(known_languages())}."
         )
-    words = frozenset(spell(word, language) for word in stop_list(language))
+    return as_stop_words(stop_list(language), language)
+
+
+def as_stop_words(listed: Iterable[str], language: str) -> frozenset[str]:
+    words = frozenset(spell(word, language) for word in listed)
     # Text in another script quotes English, and the two lists cannot clash.
     other_script = (
         sum(word >= "\u0370" and not "\u1e00" <= word < "\u1f00" for word in words) > len(words) / 2
@@ -68,7 +72,12 @@ def is_evidence(word: str) -> bool:
     return len(word) > 1 or not word.isascii()
 
 
-def detect(documents: Sequence[Iterable[str]]) -> tuple[str, ...]:
+def detect(
+    documents: Sequence[Iterable[str]],
+    listed: Callable[[str], frozenset[str]] = stop_words,
+    *,
+    by_script: bool = True,
+) -> tuple[str, ...]:
     """The languages of a sample of documents, the commonest first, judged by their distinct stop words and scripts.
 
     English is assumed. Another language is added while, in at least 1% of the documents, it has three or more
@@ -77,9 +86,9 @@ def detect(documents: Sequence[Iterable[str]]) -> tuple[str, ...]:
     codes = known_languages()
     bags = [set(filter(is_evidence, words)) for words in documents]
     seen = set().union(*bags)
-    lists = [stop_words(code) & seen for code in codes]
+    lists = [listed(code) & seen for code in codes]
     votes = np.array([[len(bag & words) for words in lists] for bag in bags]).reshape(-1, len(codes))
-    scripts = {word: script_languages(word) for word in seen if word >= "\u0e00"}
+    scripts = {word: script_languages(word) for word in seen if by_script and word >= "\u0e00"}
     for row, bag in enumerate(bags if scripts else ()):
         written = Counter(code for word in bag for code in scripts.get(word, ())[:1])
         if written["ja"]:  # its Chinese characters are Japanese too

@@ -103,12 +103,15 @@ class Tokenizer:
         """Settles `language="auto"` from a sample of the texts."""
         if self.language != "auto" or self.split is not None:
             return self
+        return dataclasses.replace(self, language=languages.detect(self._sample(texts)))
+
+    @staticmethod
+    def _sample(texts: Sequence[str]) -> list[Iterable[str]]:
         # Golden-ratio steps cover the corpus evenly, and never keep time with interleaved languages.
         rows = {int(i * 0.6180339887 % 1 * len(texts)) for i in range(_SAMPLE_DOCUMENTS)}
         sample = texts if len(texts) <= _SAMPLE_DOCUMENTS else [texts[row] for row in rows]
         words = Memo(plain_words)
-        found = languages.detect([words(text[:_SAMPLE_CHARACTERS]) for text in sample])
-        return dataclasses.replace(self, language=found)
+        return [words(text[:_SAMPLE_CHARACTERS]) for text in sample]
 
     def with_gaps(self, text: str) -> Iterable[str]:
         """The tokens, with an empty string wherever a word or punctuation was dropped."""

@@ -27,6 +27,7 @@ _TUNING = re.compile(
     r"algorithm.*\.(surplus|explore_steps|has_background|progress_tolerance|finish_\w+|sample_tokens"
     r"|step_size.offset|wait|start_alpha|warm_up_steps|word_heat|counts|targets|covariates)"
 )
+_RECOUNT = "If you count the texts yourself, give Corpus.from_texts a jaxtopics.Version1Tokenizer(). "
 _ADVICE = "Go back to that, or give another path or delete the file to start again."
 
 
@@ -41,6 +42,7 @@ class Checkpoint:
         # The state has the shape of the blocks, so a machine with other cores keeps to the first one's.
         self.layout = Layout(*self.saved["layout"]) if self.saved else layout
         self.shape, self._last = earlier_shape(path), time.monotonic()
+        self.first_version = first_version(path)
         if self.saved:
             self._check(self.saved["identity"])
         else:
@@ -73,6 +75,7 @@ class Checkpoint:
                     "layout": self.layout,
                     "position": position,
                     "shape": self.shape,
+                    "first_version": self.first_version,
                 }
                 storage.save(
                     self.path, {f"state.{i}": leaf for i, leaf in enumerate(leaves)}, metadata, kind=KIND
@@ -92,9 +95,18 @@ class Checkpoint:
             if is_older and (name not in saved or name not in self.identity or _TUNING.fullmatch(name)):
                 continue
             if (then := saved.get(name)) != (now := self.identity.get(name)):
+                recount = _RECOUNT if name == "corpus" and self.first_version == 1 else ""
                 raise InputError(
-                    f"{self.path} is from another fit: its {name} was {then}, and is now {now}. {_ADVICE}"
+                    f"{self.path} is from another fit: its {name} was {then}, and is now {now}. {recount}{_ADVICE}"
                 )
+
+
+def first_version(path: str | os.PathLike[str] | None) -> int:
+    """The format version under which a checkpoint's fit began."""
+    if path is None or not Path(path).exists():
+        return storage.VERSION
+    version, saved = storage.peek(path, kind=KIND)
+    return int(saved.get("first_version", version))
 
 
 def earlier_shape(path: str | os.PathLike[str]) -> dict[str, Any]:

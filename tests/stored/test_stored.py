@@ -57,3 +57,28 @@ def test_an_older_checkpoint_survives_a_second_stop_and_still_refuses_another_fi
 def test_a_model_has_a_report(path):
     report = Report(jt.load(path), tiny_corpus())
     assert 0 < report.sheets()["topics"].columns()["size"].sum() < 1.0001 and "wordc" in report.html()
+
+
+def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monkeypatch):
+    texts = [
+        "The WHO warned US doctors",
+        "Die Tat auf dem Weg war nicht schön",
+        "疫情 在 大学 里 的 一个 问题",
+    ] * 8
+    words, settings = (
+        ("doctors", "schön", "warned", "大学", "问题"),
+        {**UNFINISHED, "checkpoint": tmp_path / "a"},
+    )
+    corpus = jt.Corpus.from_texts(texts, tokenizer=jt.Version1Tokenizer())
+    assert corpus.vocabulary == words
+    with monkeypatch.context() as then:
+        then.setattr(storage, "VERSION", 1)
+        jt.fit(documents=corpus, callback=lambda at: at.step == 5, **settings)
+    with pytest.raises(jt.InputError, match="Version1Tokenizer"):
+        jt.fit(documents=jt.Corpus.from_texts(texts), **settings)
+    for first, last in (6, 9), (10, 30):
+        steps = []
+        fitted = jt.fit(
+            documents=texts, callback=lambda at: steps.append(at.step) or at.step == last, **settings
+        )  # noqa: B023
+        assert steps[0] == first and fitted.vocabulary == words
