@@ -19,6 +19,7 @@ from jaxtyping import Int
 
 from jaxtopics.data import languages, segmenters
 from jaxtopics.data.acronyms import ACRONYMS, without_shouting
+from jaxtopics.data.cleaning import is_placeholder, without_markup
 from jaxtopics.data.phrases import GAP, JOINER, join_phrases
 from jaxtopics.data.scanning import script_languages
 from jaxtopics.data.vocabulary import END, WordIndex
@@ -27,7 +28,8 @@ from jaxtopics.types import InputError
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 300
 _MANY_TEXTS = 100
-_BEFORE_VERSION_2: dict[str, Any] = {"segmenters": {}, "acronyms": ()}  # what those files were counted with
+# The files of format version 1 lack these settings, and were counted so.
+VERSION_1_SETTINGS: dict[str, Any] = {"segmenters": {}, "acronyms": (), "strip_markup": False}
 _pack = struct.Struct("=i").pack
 
 
@@ -53,6 +55,7 @@ class Tokenizer:
             {"zh": "rjieba"}, or "basic". "auto" takes the library if it is installed.
         acronyms: Words that stay in capitals, and are never stop words. "auto" is WHO, US, IT and a few more,
             unless the stop words are your own.
+        strip_markup: Read HTML as its visible text, and a placeholder such as "[removed]" as no text.
     """
 
     language: str | Sequence[str] = "auto"
@@ -69,6 +72,7 @@ class Tokenizer:
     split: Callable[[str], Iterable[str]] | None = None
     segmenters: str | Mapping[str, str] = "auto"
     acronyms: str | Collection[str] = "auto"
+    strip_markup: bool = True
 
     def __post_init__(self) -> None:
         if isinstance(self.extra_stop_words, str) or (
@@ -105,13 +109,12 @@ class Tokenizer:
             return self
         return dataclasses.replace(self, language=languages.detect(self._sample(texts)))
 
-    @staticmethod
-    def _sample(texts: Sequence[str]) -> list[Iterable[str]]:
+    def _sample(self, texts: Sequence[str]) -> list[Iterable[str]]:
         # Golden-ratio steps cover the corpus evenly, and never keep time with interleaved languages.
         rows = {int(i * 0.6180339887 % 1 * len(texts)) for i in range(_SAMPLE_DOCUMENTS)}
         sample = texts if len(texts) <= _SAMPLE_DOCUMENTS else [texts[row] for row in rows]
         words = Memo(plain_words)
-        return [words(text[:_SAMPLE_CHARACTERS]) for text in sample]
+        return [words(self._visible(text)[:_SAMPLE_CHARACTERS]) for text in sample]
 
     def with_gaps(self, text: str) -> Iterable[str]:
         """The tokens, with an empty string wherever a word or punctuation was dropped."""
@@ -121,7 +124,8 @@ class Tokenizer:
         elif self.language == "auto":
             return self.adapted_to([text]).with_gaps(text)
         else:
-            tokens = self._rules_for(text).tokens(without_shouting(text, self._acronyms))
+            text = without_shouting(self._visible(text), self._acronyms)
+            tokens = self._rules_for(text).tokens(text)
         for pairs in self._phrase_rounds:
             tokens = [word for word, _, _ in join_phrases(list(tokens), pairs)]
         return tokens
@@ -135,7 +139,7 @@ class Tokenizer:
             rules: rules.memo(lambda token: _pack(index[token])).__getitem__ for rules in self._rules.values()
         }
         stream, end, acronyms = bytearray(), _pack(END), self._acronyms
-        for text in texts:
+        for text in map(self._visible, texts):
             stream += b"".join(map(ids[self._rules_for(text)], without_shouting(text, acronyms).split()))
             stream += end
         return np.frombuffer(stream, np.int32)
@@ -143,14 +147,17 @@ class Tokenizer:
     def spans(self, text: str) -> list[Span]:
         """The tokens that a call returns, each with its place in the text.
 
-        A token of your own `split` that is not found in the text gets an empty span.
+        A token of your own `split`, or of HTML, that is not found in the text gets an empty span.
         """
         if self.split is not None:
             spans = list(_locate(self._own_tokens(text), text))
         elif self.language == "auto":
             return self.adapted_to([text]).spans(text)
         else:
-            spans = list(self._rules_for(text).spans(without_shouting(text, self._acronyms)))
+            shown = self._visible(text)
+            spans = list(self._rules_for(shown).spans(without_shouting(shown, self._acronyms)))
+            if shown != text:
+                spans = list(_locate([span.word for span in spans], text))
         for pairs in self._phrase_rounds:
             joined = join_phrases([span.word for span in spans], pairs)
             spans = [Span(word, spans[first].start, spans[last].end) for word, first, last in joined]
@@ -187,7 +194,7 @@ class Tokenizer:
     def from_settings(cls, settings: Mapping[str, Any]) -> Tokenizer:
         try:
             return cls(
-                **{**_BEFORE_VERSION_2, **settings, "split": _lost_function if settings["split"] else None}
+                **{**VERSION_1_SETTINGS, **settings, "split": _lost_function if settings["split"] else None}
             )
         except (KeyError, TypeError) as error:
             raise InputError(
@@ -196,6 +203,11 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # not the caches
+
+    def _visible(self, text: str) -> str:
+        if self.strip_markup and ("<" in text or "&" in text or len(text) < 40):
+            return "" if is_placeholder(text) else without_markup(text)
+        return text
 
     def _listed_stop_words(self, language: str) -> Iterable[str]:
         listed = self.stop_words or ()

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from jaxtopics.data import languages
-from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.data.tokenizer import VERSION_1_SETTINGS, Tokenizer
 
 # How its stop lists differed from those of Stopwords ISO.
 _REMOVED = {
@@ -49,12 +49,12 @@ class Version1Tokenizer(Tokenizer):
     """For `Corpus.from_texts`, to count texts as they were for a checkpoint of format version 1."""
 
     def adapted_to(self, texts: Sequence[str]) -> Tokenizer:
-        plain = Tokenizer(**self.__getstate__() | {"segmenters": {}, "acronyms": ()})
+        plain = Tokenizer(**self.__getstate__() | VERSION_1_SETTINGS)
         if self.split is not None:
             return plain
         if self.language == "auto":
             plain = dataclasses.replace(
-                plain, language=languages.detect(self._sample(texts), _stop_words, by_script=False)
+                plain, language=languages.detect(plain._sample(texts), _stop_words, by_script=False)
             )
         if self.stop_words != "auto":
             return plain

@@ -200,6 +200,7 @@ def test_a_cell_of_megabytes_with_a_late_accent(read):
         ("a.xlsx", workbook(a=[HEADER, *ROWS], b=[HEADER, *ROWS]), {}, "sheets 'a', 'b'"),
         ("a.xlsx", FILES["book.xlsx"], {"sheet": "other"}, "no sheet 'other'"),
         ("a.mallet", "d1 pets cat\nlonely\n", {}, "line 2"),
+        ("a.h5", b"\x89HDF\r\n", {}, "HDF5"),
         ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), {}, "not utf-8 text"),
         *[(f"a.{kind}", "plain text", {}, "damaged") for kind in ("xlsx", "parquet", "docx", "pdf")],
     ],

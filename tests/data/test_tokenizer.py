@@ -240,10 +240,18 @@ def test_a_saved_segmenter_that_is_missing_is_named(monkeypatch):
 
 def test_settings_from_before_segmenters_keep_their_words():
     settings = Tokenizer(["zh", "ko", "en"]).to_settings()
-    del settings["segmenters"], settings["acronyms"]
+    del settings["segmenters"], settings["acronyms"], settings["strip_markup"]
     loaded = Tokenizer.from_settings(settings)
     assert loaded("疫情 大学 학교에서 물 WHO") == ["大学", "학교에서"]
     assert Tokenizer.from_settings(loaded.to_settings())("疫情 학교에서 US") == ["학교에서"]
+
+
+def test_plain_strings_lose_their_markup_too():
+    text = '<p style="color: red">Old <a rel="nofollow">caf&eacute;</a> tables</p>'
+    assert Corpus.from_texts([text, "[removed]"] * 60, max_share=1).vocabulary == ("café", "old", "tables")
+    spans = Tokenizer("en").spans(text)
+    assert [span.word for span in spans] == Tokenizer("en")(text) and text[slice(*spans[2][1:])] == "tables"
+    assert "nofollow" in Tokenizer("en", strip_markup=False)(text)
 
 
 def test_acronyms_are_not_function_words():

@@ -76,9 +76,10 @@ def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monke
         jt.fit(documents=corpus, callback=lambda at: at.step == 5, **settings)
     with pytest.raises(jt.InputError, match="Version1Tokenizer"):
         jt.fit(documents=jt.Corpus.from_texts(texts), **settings)
-    for first, last in (6, 9), (10, 30):
-        steps = []
+    steps = []
+    for _ in range(2):  # the second call finds a checkpoint of the present version
         fitted = jt.fit(
-            documents=texts, callback=lambda at: steps.append(at.step) or at.step == last, **settings
-        )  # noqa: B023
-        assert steps[0] == first and fitted.vocabulary == words
+            documents=texts, callback=lambda at: steps.append(at.step) or at.step == 9, **settings
+        )
+        assert fitted.vocabulary == words
+    assert steps == list(range(6, 31))

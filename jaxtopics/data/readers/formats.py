@@ -53,6 +53,10 @@ def find_format(source: Source, hints: Hints) -> str:
         raise InputError(
             f"{source.name} is a zip archive. Unpack it, and give the folder or the file inside."
         )
+    if magic == b"\x89HDF":
+        raise InputError(
+            f"{source.name} is an HDF5 file. For single cells, give the folder with matrix.mtx instead."
+        )
     if magic in _MAGIC:
         return _MAGIC[magic]
     if format := counts.guess_format(source.head) or literature.guess_format(source.head):
