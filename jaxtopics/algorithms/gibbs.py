@@ -6,10 +6,11 @@ topic models". Given drawn topics, documents are independent, so sampling them s
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxtopics.algorithms.admixture import Admixture, Priors, conclude, counts_at, smooth
@@ -31,6 +32,8 @@ from jaxtopics.kernels.rows import TINY, UNCHECKED, gather, sum_first
 from jaxtopics.random import loggamma, pick, uniform
 from jaxtopics.types import Key, Scalar, on_host, pytree, static
 
+BURN_IN, SAMPLES = 800, 200
+FEWEST_SAMPLES, TOKENS_FOR_A_SAMPLE = 60, 3
 START_ALPHA = 0.1
 LEARN_EVERY = 4
 UNASSIGNED = -1
@@ -65,8 +68,8 @@ class Gibbs(Algorithm):
     """
 
     priors: Priors
-    burn_in: int = static(default=800)
-    num_samples: int = static(default=200)
+    burn_in: int | None = static(default=None)
+    num_samples: int | None = static(default=None)
     warm_start: bool | None = static(default=None, kw_only=True)
 
     objective = "log p(words | assignments, topics)"
@@ -74,7 +77,15 @@ class Gibbs(Algorithm):
 
     @property
     def phases(self) -> tuple[Phase, ...]:
-        return Phase(self.burn_in), Phase(self.num_samples)
+        burn_in, samples = self.burn_in, self.num_samples
+        return Phase(BURN_IN if burn_in is None else burn_in), Phase(SAMPLES if samples is None else samples)
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        """Under learned priors, topics of few tokens drift into each other, and a long average would blur them."""
+        if self.priors.eta is not None or (self.burn_in, self.num_samples) != (None, None):
+            return self.with_defaults(burn_in=BURN_IN, num_samples=SAMPLES)
+        samples = int(np.clip(corpus.num_tokens / self.width / TOKENS_FOR_A_SAMPLE, FEWEST_SAMPLES, SAMPLES))
+        return self.with_defaults(burn_in=BURN_IN + SAMPLES - samples, num_samples=samples)
 
     @property
     def width(self) -> int:

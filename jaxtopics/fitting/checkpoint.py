@@ -25,7 +25,7 @@ from jaxtopics.types import InputError, Tree
 KIND = "checkpoint"
 _TUNING = re.compile(
     r"algorithm.*\.(surplus|explore_steps|has_background|progress_tolerance|finish_\w+|sample_tokens"
-    r"|step_size.offset|wait|start_alpha|warm_up_steps|word_heat|counts|targets|covariates)"
+    r"|step_size.offset|wait|start_alpha|warm_up_steps|word_heat|counts|targets|covariates|burn_in|num_samples)"
 )
 _RECOUNT = "If you count the texts yourself, give Corpus.from_texts a jaxtopics.Version1Tokenizer(). "
 _ADVICE = "Go back to that, or give another path or delete the file to start again."

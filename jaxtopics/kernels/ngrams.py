@@ -61,13 +61,14 @@ def revise(
 ) -> Float[Array, " P"]:
     """phrases_vw ← max(n_vw · a / (a + (1 − ψ_v) b) − 1, 0), where a = phrases_vw / the tokens that follow v.
 
-    b is w's share of all a topic's tokens, averaged over the topics of v, so a pair that shared topics explain ends
-    at 0. Leaving out the tokens in phrases would let a common word's chance pairs grow on each other. An estimate
-    starts at 1 or more, from which a pair that was dropped can return.
+    b is β_kw averaged over the topics of v, so a pair that shared topics explain ends at 0. Here β_kw counts the
+    tokens of w in phrases too, or a common word's chance pairs would grow on each other. An estimate starts at 1
+    or more, from which a pair that was dropped can return.
     """
     (first, second), (by_word, by_pair) = pairs.words, jnp.split(counts, [len(pairs.followed)])
-    by_word = by_word.at[second].add(by_pair)
-    topics, before = unigrams(by_word, eta), by_word[first]
+    single, by_word = split(counts, phrases, pairs)[0], by_word.at[second].add(by_pair)
+    others = sum_first(single)[None, :] - single + len(single) * eta
+    topics, before = (by_word + eta) / (by_word + others), by_word[first]
     expected = (before * topics[second]).sum(1) / (before.sum(1) + TINY) * jnp.asarray(pairs.followed)[first]
     phrases = jnp.maximum(phrases, 1)
     for _ in range(REVISIONS):
