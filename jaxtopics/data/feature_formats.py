@@ -63,7 +63,7 @@ def _bigartm_lines(source: Source) -> Iterator[Line]:
 
 
 def read_svmlight(first_id: int | None, source: Source, num_words: int | None) -> CountFile:
-    """`label word:count … # id`. Words may be numbers: from 1, or from 0 as scikit-learn writes them."""
+    """`label word:count … # comment`. Words may be numbers: from 1, or from 0 as scikit-learn writes them."""
 
     def lines() -> Iterator[Line]:
         for number, line in numbered_lines(source):

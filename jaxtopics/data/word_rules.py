@@ -109,13 +109,13 @@ class Rules:
             yield GAP, position, len(chunk)
 
     def _run_tokens(self, run: str, is_unspaced: bool) -> Iterable[tuple[str, int, int]]:
-        if run in self.stop_words:
-            return [(GAP, 0, len(run))]
         possible = script_languages(run) if self.segmenters and not run.isascii() else ()
         if "ja" in possible and self.language == "ja":
             possible = ("ja",)
         code = next((code for code in possible if code in self.segmenters), None)
         if code is not None and (is_unspaced or len(run) <= _MAX_WORD_LENGTH) and not _MANY_MARKS.search(run):
+            if run in self.stop_words:  # a segmenter may cut it into pieces that are not listed
+                return [(GAP, 0, len(run))]
             size = _thai_letters if code == "th" else _syllables
             return [
                 (

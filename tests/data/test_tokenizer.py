@@ -246,6 +246,11 @@ def test_settings_from_before_segmenters_keep_their_words():
     assert Tokenizer.from_settings(loaded.to_settings())("疫情 학교에서 US") == ["학교에서"]
 
 
+def test_without_a_segmenter_stop_words_meet_only_the_pieces_of_a_run():
+    assert Tokenizer("zh", stop_words=["大学历史"], segmenters={})("大学历史") == ["大学", "历史"]
+    assert Tokenizer("ko", segmenters={"ko": "basic"})("하지만") == []
+
+
 def test_plain_strings_lose_their_markup_too():
     text = '<p style="color: red">Old <a rel="nofollow">caf&eacute;</a> tables</p>'
     assert Corpus.from_texts([text, "[removed]"] * 60, max_share=1).vocabulary == ("café", "old", "tables")
