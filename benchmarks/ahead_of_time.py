@@ -1,7 +1,7 @@
 """Compile the default method's step for an H100, with no GPU, and see whether it fits the memory.
 
     pip install "jax[cuda13]"
-    python benchmarks/ahead_of_time.py
+    python benchmarks ahead-of-time
 
 It measures no speed. It exits with an error if a step does not fit, or if a launch has under a million tokens.
 """
@@ -21,13 +21,13 @@ from jax.experimental import topologies
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.algorithms import crossfit, streamed
-from jaxtopics.data.blocks import Packed
-from jaxtopics.data.packing import pack
-from jaxtopics.data.shards import HeldCorpus
-from jaxtopics.data.streams import Part, Stream
-from jaxtopics.fitting.backend import accelerator_layout
-from jaxtopics.fitting.devices import Size, fits_in_memory
+from jaxtopics.algorithms.crossfit import core, streamed
+from jaxtopics.corpus.sharded import HeldCorpus
+from jaxtopics.layout.blocks import Packed
+from jaxtopics.layout.packing import pack
+from jaxtopics.layout.streams import Stream
+from jaxtopics.runners.backend import accelerator_layout
+from jaxtopics.runners.devices import Size, fits_in_memory
 
 TOKENS, NUM_WORDS, LEAST_LAUNCH = 100_000_000, 100_000, 1_000_000
 MEMORY = 80 * 10**9
@@ -81,20 +81,20 @@ def measure(device: Any, num_topics: int, length: int) -> Row:
     totals = Packed((), np.ones(NUM_WORDS, np.float32), np.float32(size.num_documents))
     if in_memory := fits_in_memory(size, [card], np.inf):
         width = algorithm.width
-        common, own = jax.eval_shape(algorithm.start, totals, None)
+        common, own = jax.eval_shape(core._start, algorithm, None, totals, None)
         [[shard]] = pack(counts, layout=accelerator_layout(width, POOL)).folds
         local = tuple(
-            jax.ShapeDtypeStruct((*tier.blocks.documents.shape, width), np.float32) for tier in shard
+            jax.ShapeDtypeStruct((*bucket.blocks.documents.shape, width), np.float32) for bucket in shard
         )
-        function, arguments = crossfit._expect, ((algorithm, common, own, totals), shard, local)
+        function, arguments = core._expect, ((algorithm, common, own, totals), shard, local)
         resident = folds * (size_of(shard) + 2 * size_of(local))
     else:
         width = num_topics
-        common, own = jax.eval_shape(jt.LDA(width).algorithm(surplus=0).start, totals, None)
+        common, own = jax.eval_shape(core._start, jt.LDA(width).algorithm(surplus=0), None, totals, None)
         stream = Stream(HeldCorpus(jt.Corpus(counts)), 1)
         shard = next(
-            stream.pieces(
-                Part(0, 1), map(stream.read, stream.chunks(Part(0, 1))), accelerator_layout(width, POOL)
+            stream.batches(
+                range(0, 1), map(stream.read, stream.chunks(range(0, 1))), accelerator_layout(width, POOL)
             )
         )[0]
         function, arguments = streamed.expect_afresh, ((algorithm, common, own, totals), shard, None)
@@ -107,14 +107,14 @@ def measure(device: Any, num_topics: int, length: int) -> Row:
     program = jax.jit(function).lower(*shapes).compile({"xla_gpu_autotune_level": 0})
     working = program.memory_analysis().temp_size_in_bytes
     total = resident + size._replace(width=width).topic_bytes + working
-    tier = shard[0]
+    bucket = shard[0]
     return {
         "topics": num_topics,
         "length": length,
         "corpus": "in memory" if in_memory else "streamed",
-        "tokens_in_launch": int(tier.launch * tier.blocks.counts.sum(dtype=float) / tier.used),
+        "tokens_in_launch": int(bucket.blocks_per_call * bucket.blocks.counts.sum(dtype=float) / bucket.used),
         "working_gb": working / 1e9,
-        "working_copies": working / (tier.launch * tier.blocks.words[0].size * width * 4),
+        "working_copies": working / (bucket.blocks_per_call * bucket.blocks.words[0].size * width * 4),
         "total_gb": total / 1e9,
         "fits": bool(total <= POOL),
     }

@@ -1,6 +1,6 @@
 """ATAM against LDA: agreement with the patients' own conditions, and the time of a pass.
 
-python benchmarks/atam.py REVIEWS.tsv SYMPTOMS.txt [--tweets TWEETS.csv] [--only agreement|speed]
+python benchmarks atam REVIEWS.tsv SYMPTOMS.txt [--tweets TWEETS.csv] [--only agreement|speed]
 
 REVIEWS is the Druglib data of Gräßer et al. Its drug names are the treatments, for the tweets too.
 """
@@ -18,7 +18,7 @@ from harness.extension_tasks import REVIEW_COLUMNS
 from sklearn.metrics import adjusted_mutual_info_score
 
 import jaxtopics as jt
-from jaxtopics.data.documents import Documents, read_documents
+from jaxtopics.io.documents import Documents, read_documents
 
 RESULTS = Path(__file__).parent / "results" / "atam.json"
 MIN_REVIEWS, NUM_TOPICS, SEEDS = 20, 10, range(3)

@@ -1,7 +1,7 @@
 """Each public operation through each interface, on a small and a large input.
 
-    python benchmarks/breadth.py [PATTERN ...] [--sizes small large] [--list]
-    python benchmarks/breadth.py 'kernel/*' '*/hmm*' --sizes small
+    python benchmarks breadth [PATTERN ...] [--sizes small large] [--list]
+    python benchmarks breadth 'kernel/*' '*/hmm*' --sizes small
 
 Models and their methods are found in the package. A first call includes compilation. A command
 runs in a fresh process, so its time includes the imports too. Fits stop after 10 passes.
@@ -27,7 +27,7 @@ from harness.records import Results, Row, command_line, grouped, line, table
 import jaxtopics as jt
 from jaxtopics import evaluation, functional, kernels
 from jaxtopics.cli import build_parser
-from jaxtopics.cli.models import MODELS, known_columns, model_builder
+from jaxtopics.cli.models import MODELS, model_builder, side_info_columns
 
 KEYS = ("operation", "size")
 SIZES = {"small": (200, 500, 5, 20), "large": (5000, 5000, 20, 100)}  # documents, words, topics, length
@@ -94,7 +94,7 @@ class Inputs:
         arguments = build_parser().parse_args(self.typed(name))
         model, known = (
             model_builder(arguments)(self.k),
-            known_columns(arguments, jt.read_documents(self.file)),
+            side_info_columns(arguments, jt.read_documents(self.file)),
         )
         return partial(jt.fit, model, self.corpus, max_steps=PASSES, progress=False, **known)
 

@@ -1,6 +1,6 @@
 """How often the report's intervals and trends are wrong, when the demo's dates and groups are dealt at random.
 
-python benchmarks/calibration.py [--topics 50]
+python benchmarks calibration [--topics 50]
 """
 
 from __future__ import annotations

@@ -1,9 +1,9 @@
 """Whether the extensions of LDA find what they are for.
 
-python benchmarks/extension_findings.py planted
-python benchmarks/extension_findings.py ratings drug_reviews.tsv
-python benchmarks/extension_findings.py seeds health_tweets.csv
-python benchmarks/extension_findings.py phrases NEWS
+python benchmarks extension-findings planted
+python benchmarks extension-findings ratings drug_reviews.tsv
+python benchmarks extension-findings seeds health_tweets.csv
+python benchmarks extension-findings phrases NEWS
 """
 
 from __future__ import annotations

@@ -1,9 +1,9 @@
 """An extension of LDA against tomotopy's and topica's matching models: time to each peer's held-out quality.
 
-    python benchmarks/extensions.py supervised drug_reviews.tsv
-    python benchmarks/extensions.py {labeled,seeded,dmr} health_tweets.csv
-    python benchmarks/extensions.py {ngrams,tree,hdp} TEXTS      # tree and hdp also take a folder with counts.npz
-    python benchmarks/extensions.py polylingual PARAGRAPHS       # a column "language", and ids such as de/Article/4
+    python benchmarks extensions supervised drug_reviews.tsv
+    python benchmarks extensions {labeled,seeded,dmr} health_tweets.csv
+    python benchmarks extensions {ngrams,tree,hdp} TEXTS      # tree and hdp also take a folder with counts.npz
+    python benchmarks extensions polylingual PARAGRAPHS       # a column "language", and ids such as de/Article/4
 
 Each peer has a full run and one a tenth as long. Every fit has a fresh process, and its clock covers training
 alone, with our packing and compilation.

@@ -1,8 +1,8 @@
 """pLSA, the HMM and coherence, side by side with scikit-learn, hmmlearn and gensim.
 
-    python benchmarks/family.py plsa NAME/counts.npz [--topics 50]
-    python benchmarks/family.py hmm TEXTS.csv
-    python benchmarks/family.py coherence TEXTS.csv
+    python benchmarks family plsa NAME/counts.npz [--topics 50]
+    python benchmarks family hmm TEXTS.csv
+    python benchmarks family coherence TEXTS.csv
 
 Our times include packing and compilation. No time includes imports or reading the files.
 """
@@ -26,7 +26,7 @@ from scipy import sparse
 from sklearn.decomposition import NMF
 
 import jaxtopics as jt
-from jaxtopics.data.corpus import as_corpus
+from jaxtopics.io.as_corpus import as_corpus
 
 RESULTS = Path(__file__).parent / "results" / "family.json"
 

@@ -1,6 +1,6 @@
 """The same work through `jaxtopics.fit`, the functional layer, the kernels and the estimator, on one core.
 
-    python benchmarks/interfaces.py [--documents 4000] [--length 150] [--words 5000] [--topics 32]
+    python benchmarks interfaces [--documents 4000] [--length 150] [--words 5000] [--topics 32]
 
 Each pair runs in turn, after a first call that compiles it. A ratio above 1 means slower than `fit`.
 """

@@ -1,9 +1,9 @@
 """Single operations, side by side with their peers. Each runs in a fresh process.
 
-    python benchmarks/operations.py                          # all of them
-    python benchmarks/operations.py transform dirichlet [--scale 0.1]
-    python benchmarks/operations.py tokenise --texts TEXTS.csv
-    python benchmarks/operations.py scaling gibbs --corpus COUNTS.npz --topics 100
+    python benchmarks operations                          # all of them
+    python benchmarks operations transform dirichlet [--scale 0.1]
+    python benchmarks operations tokenise --texts TEXTS.csv
+    python benchmarks operations scaling gibbs --corpus COUNTS.npz --topics 100
 
 "times faster" is how much faster jaxtopics is than the tool in that row.
 """

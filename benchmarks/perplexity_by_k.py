@@ -1,6 +1,6 @@
 """Held-out perplexity against K for the unigram, the mixture of unigrams, pLSA and LDA.
 
-    python benchmarks/perplexity_by_k.py COUNTS.npz
+    python benchmarks perplexity-by-k COUNTS.npz
 
 Every tenth document is held out, without the words that no other document has.
 """

@@ -1,6 +1,6 @@
 """What the default search of `select` recommends on corpora sampled from LDA.
 
-python benchmarks/planted_k.py [--seeds 3]
+python benchmarks planted-k [--seeds 3]
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Each reader and segmenter, on generated input of two sizes ten times apart.
 
-    python benchmarks/readers.py [NAME ...] [--documents 2000]
+    python benchmarks readers [NAME ...] [--documents 2000]
 
 The clock covers `read_documents`, or `dates`, or `Corpus.from_texts` for a language. A smaller
 input is read first, so that no import is timed.

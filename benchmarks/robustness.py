@@ -1,7 +1,7 @@
 """Look for silent wrong answers: fit the models, with their defaults, to seeded random corpora.
 
-    python benchmarks/robustness.py TEXTS.csv OTHER.csv          # 240 corpora, half of them planted
-    python benchmarks/robustness.py --seeds 17 18 --models hdp   # some of them again
+    python benchmarks robustness TEXTS.csv OTHER.csv          # 240 corpora, half of them planted
+    python benchmarks robustness --seeds 17 18 --models hdp   # some of them again
 
 LDA, its sampler and the unigram meet every corpus. The other models take turns, unless --models names them.
 """

@@ -1,6 +1,6 @@
 """Where stop words go under a learned asymmetric α and under a learned symmetric one.
 
-python benchmarks/stop_words.py TEXTS.csv [--topics 50] [--seeds 3] [--method NAME] [--max-steps N]
+python benchmarks stop-words TEXTS.csv [--topics 50] [--seeds 3] [--method NAME] [--max-steps N]
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import jaxtopics as jt
-from jaxtopics.data.documents import read_documents
+from jaxtopics.io.documents import read_documents
 
 RESULTS = Path(__file__).parent / "results" / "stop_words.json"
 FEW = 3

@@ -1,7 +1,7 @@
 """Streamed fits: their memory as a corpus grows, and their time to the quality of other streaming tools.
 
-    python benchmarks/streams.py memory --tokens 50e6 500e6
-    python benchmarks/streams.py race CORPUS --topics 100 --peers gensim sklearn:2
+    python benchmarks streams memory --tokens 50e6 500e6
+    python benchmarks streams race CORPUS --topics 100 --peers gensim sklearn:2
 
 A peer is NAME or NAME:PASSES. The corpora are prepared in the temporary folder, at about 3 bytes a token.
 """
@@ -21,7 +21,7 @@ from harness.records import Results, Row, command_line, grouped, line, table
 from scipy import optimize, sparse
 
 import jaxtopics as jt
-from jaxtopics.data.prepare import prepare
+from jaxtopics.io.prepare import prepare
 
 NUM_WORDS, NUM_TOPICS, LENGTH, BATCH_DOCUMENTS = 30_000, 100, 100, 100_000
 PEERS = {"gensim": tools.gensim, "sklearn": partial(tools.sklearn, method="online")}

@@ -1,8 +1,8 @@
 """Tokens a second on synthetic LDA corpora, on every back end that JAX finds. It needs no network or peers.
 
-    python benchmarks/throughput.py
-    python benchmarks/throughput.py --shape 20000,10000,100,150 --only E-step gibbs
-    python benchmarks/throughput.py --merge OTHER.json       # one table for two machines; measures nothing
+    python benchmarks throughput
+    python benchmarks throughput --shape 20000,10000,100,150 --only E-step gibbs
+    python benchmarks throughput --merge OTHER.json       # one table for two machines; measures nothing
 
 It exits with an error if an accelerator's held-out perplexity differs from a CPU's by more than 3%.
 """
@@ -25,8 +25,8 @@ from harness.records import Results, Row, command_line, grouped, line, table
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.data.prepare import prepare
-from jaxtopics.fitting.backend import Backend, current_device
+from jaxtopics.io.prepare import prepare
+from jaxtopics.runners.backend import Backend, current_device
 
 Shape = tuple[int, int, int, int]
 

@@ -1,8 +1,8 @@
 """Time to quality: each tool fits in a fresh process on all cores, and one evaluator scores its topics.
 
-    python benchmarks/time_to_quality.py CORPUS 50 jaxtopics topica topica:300 --seeds 0 1 2
-    python benchmarks/time_to_quality.py synthetic:5000,5000,50,100 50 all
-    python benchmarks/time_to_quality.py                     # only the tables and plots of the stored rows
+    python benchmarks time-to-quality CORPUS 50 jaxtopics topica topica:300 --seeds 0 1 2
+    python benchmarks time-to-quality synthetic:5000,5000,50,100 50 all
+    python benchmarks time-to-quality                     # only the tables and plots of the stored rows
 
 CORPUS is a SciPy .npz, a folder with counts.npz, anything that `read_documents` reads, or
 synthetic:DOCUMENTS,WORDS,TOPICS,LENGTH. A tool is NAME or NAME:PASSES. "all" is every installed

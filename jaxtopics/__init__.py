@@ -1,48 +1,38 @@
 """Fast topic models on JAX."""
 
 from jaxtopics import convert, evaluation, functional, kernels, random
-from jaxtopics.algorithms.hdp import TruncationWarning
-from jaxtopics.api.atam import FittedATAM
-from jaxtopics.api.dmr import FittedDMR
-from jaxtopics.api.fit import Interrupted, fit
-from jaxtopics.api.fitted import Fitted, load
-from jaxtopics.api.hdp import FittedHDP
-from jaxtopics.api.hmm import FittedHMM
-from jaxtopics.api.labeled import FittedLabeledLDA
-from jaxtopics.api.lda import FittedLDA
-from jaxtopics.api.mixture import FittedMixture
-from jaxtopics.api.ngrams import FittedTopicalNGrams
-from jaxtopics.api.plsa import FittedPLSA
-from jaxtopics.api.polylingual import FittedPolylingualLDA
-from jaxtopics.api.seeded import FittedSeededLDA
-from jaxtopics.api.select import select
-from jaxtopics.api.selection import Selection
-from jaxtopics.api.supervised import FittedSupervisedLDA
-from jaxtopics.api.tree import FittedTopicTree
-from jaxtopics.api.unigram import FittedUnigram
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.count_formats import write_counts
-from jaxtopics.data.documents import Documents, read_documents
-from jaxtopics.data.duplicates import find_duplicates
-from jaxtopics.data.prepare import prepare
-from jaxtopics.data.shards import PreparedCorpus
-from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.data.version_1 import Version1Tokenizer
-from jaxtopics.models.atam import ATAM
-from jaxtopics.models.dmr import DMR
-from jaxtopics.models.hdp import HDP
-from jaxtopics.models.hmm import HMM
-from jaxtopics.models.labeled import LabeledLDA
-from jaxtopics.models.lda import LDA
-from jaxtopics.models.mixture import MixtureOfUnigrams
-from jaxtopics.models.ngrams import TopicalNGrams
-from jaxtopics.models.plsa import PLSA
-from jaxtopics.models.polylingual import PolylingualLDA
-from jaxtopics.models.seeded import SeededLDA
-from jaxtopics.models.supervised import SupervisedLDA
-from jaxtopics.models.tree import TopicTree
-from jaxtopics.models.unigram import Unigram
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.duplicates import find_duplicates
+from jaxtopics.fitting.fit import Interrupted, fit
+from jaxtopics.fitting.fitted import Fitted, load
+from jaxtopics.fitting.select import Selection, select
+from jaxtopics.io.documents import Documents, read_documents
+from jaxtopics.io.prepare import prepare
+from jaxtopics.io.prepared import PreparedCorpus
+from jaxtopics.io.readers.count_formats import write_counts
+from jaxtopics.models.atam.fitted import FittedATAM
+from jaxtopics.models.atam.model import ATAM
+from jaxtopics.models.dmr import DMR, FittedDMR
+from jaxtopics.models.hdp.em import TruncationWarning
+from jaxtopics.models.hdp.model import HDP, FittedHDP
+from jaxtopics.models.hmm.fitted import FittedHMM
+from jaxtopics.models.hmm.model import HMM
+from jaxtopics.models.labeled import FittedLabeledLDA, LabeledLDA
+from jaxtopics.models.lda.fitted import FittedLDA
+from jaxtopics.models.lda.model import LDA
+from jaxtopics.models.mixture import FittedMixture, MixtureOfUnigrams
+from jaxtopics.models.ngrams.model import FittedTopicalNGrams, TopicalNGrams
+from jaxtopics.models.plsa import PLSA, FittedPLSA
+from jaxtopics.models.polylingual.model import FittedPolylingualLDA, PolylingualLDA
+from jaxtopics.models.seeded.model import FittedSeededLDA, SeededLDA
+from jaxtopics.models.supervised.model import FittedSupervisedLDA, SupervisedLDA
+from jaxtopics.models.tree.model import FittedTopicTree, TopicTree
+from jaxtopics.models.unigram import FittedUnigram, Unigram
+from jaxtopics.text.tokenizer import Tokenizer
+from jaxtopics.text.version_1 import Version1Tokenizer
 from jaxtopics.types import InputError, TopicWarning
+
+__version__ = "0.1.0"
 
 __all__ = [
     "ATAM",

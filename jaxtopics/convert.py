@@ -11,14 +11,15 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from jaxtopics.algorithms.admixture import START_ETA, Admixture
-from jaxtopics.api.fitted import Fitted, Provenance
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.matrices import check_word_ids
-from jaxtopics.data.vocabulary import as_vocabulary
-from jaxtopics.models.base import as_prior, check_shape
-from jaxtopics.models.lda import LDA
+from jaxtopics.algorithms import Admixture
+from jaxtopics.algorithms.admixture import START_ETA
+from jaxtopics.checks import as_prior, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.matrices import check_word_ids
+from jaxtopics.fitting.fitted import Fitted, Provenance
+from jaxtopics.models.lda.model import LDA
 from jaxtopics.random.arguments import as_topics
+from jaxtopics.text.vocabulary import as_vocabulary
 from jaxtopics.types import InputError, float_type
 
 __all__ = ["from_gensim", "from_gensim_corpus", "from_sklearn", "from_tomotopy", "from_topics", "to_pyldavis"]
@@ -111,11 +112,11 @@ def from_gensim_corpus(
     return Corpus.from_counts(matrix, _words_of(dictionary, num_words))
 
 
-def to_pyldavis(fitted: Fitted, documents: Any, **known: Any) -> dict[str, Any]:
+def to_pyldavis(fitted: Fitted, documents: Any, **side_info: Any) -> dict[str, Any]:
     """The keywords of `pyLDAvis.prepare`. Topics keep their order, but its page counts from 1: our topic 0 is its 1."""
     corpus = fitted.encode(documents)
     topics, proportions = (
-        np.asarray(rows, np.float64) for rows in (fitted.topics, fitted.transform(corpus, **known))
+        np.asarray(rows, np.float64) for rows in (fitted.topics, fitted.transform(corpus, **side_info))
     )
     return {
         "topic_term_dists": topics / topics.sum(1, keepdims=True),

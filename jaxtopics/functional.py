@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, Summed, add, run_steps
-from jaxtopics.algorithms.crossfit import CrossFittedEM
-from jaxtopics.algorithms.em import EM, expect
-from jaxtopics.algorithms.gibbs import Gibbs
-from jaxtopics.algorithms.online import MiniBatchVariationalEM, Online, PowerDecay
-from jaxtopics.algorithms.sweep import Statistics, Visit
-from jaxtopics.algorithms.variational import VariationalEM
-from jaxtopics.data.blocks import Blocks, Packed, from_bcoo, from_padded
-from jaxtopics.data.corpus import as_corpus
-from jaxtopics.data.lanes import from_tokens
-from jaxtopics.data.packing import pad
+from jaxtopics.algorithms import EM, IN_PLACE, Algorithm, Info, Phase, Runner, Statistics, Visit, add
+from jaxtopics.algorithms.base import Summed, run_steps
+from jaxtopics.algorithms.crossfit import CrossFittedEM, Schedule
+from jaxtopics.algorithms.em import expect
+from jaxtopics.algorithms.online import Online, PowerDecay
+from jaxtopics.io.as_corpus import as_corpus
+from jaxtopics.layout.blocks import Blocks, Packed, from_bcoo, from_padded
+from jaxtopics.layout.packing import pad
+from jaxtopics.models.lda.gibbs import Gibbs
+from jaxtopics.models.lda.token_blocks import from_tokens
+from jaxtopics.models.lda.variational import MiniBatchVariationalEM, VariationalEM
 from jaxtopics.types import Tree, pytree, static
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Packed",
     "Phase",
     "PowerDecay",
+    "Schedule",
     "Statistics",
     "Summed",
     "VariationalEM",
@@ -59,4 +60,4 @@ def to_padded(
 
 def statistics(em: EM, parameters: Tree, data: Packed, *, run: Runner = IN_PLACE) -> Statistics:
     """The E-step alone, from a fresh start for each document. `em.maximize` takes the result, or a sum of them."""
-    return add([each for each, _ in run.map(expect, [Job((em, parameters), fold) for fold in data.folds])])
+    return add(run.map_corpus(expect, (em, parameters), data)[0])

@@ -12,12 +12,12 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.models.base import as_prior, check_count
+from jaxtopics.analysis.topic_map import topic_map as lay_out
+from jaxtopics.analysis.words import Lexicon, Names, check_topic, topic_names
+from jaxtopics.checks import as_prior, check_count
+from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.random import dirichlet_log_density
 from jaxtopics.report import Prevalence, Report
-from jaxtopics.report.topic_map import topic_map as lay_out
-from jaxtopics.report.words import Lexicon, Names, check_topic, topic_names
 from jaxtopics.types import InputError
 
 try:
@@ -30,10 +30,8 @@ __all__ = ["by_group", "convergence", "dirichlet", "over_time", "sizes", "top_wo
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 _PANELS, _BARS, _GROUPS = 12, 50, 40  # shown by default
-_PLAIN: dict[str, Any] = {
-    "parse_math": False,
-    "usetex": False,
-}  # a dollar sign in a user's text is no formula
+# A dollar sign in a user's text is no formula.
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def top_words(
@@ -50,12 +48,8 @@ def top_words(
     chosen, ranked = _chosen(only, lexicon.sizes, _PANELS), lexicon.ranked(count, distinctive)
     figure, panels = _grid(len(chosen), 2.9, 0.7 + 0.18 * count)
     for axes, topic in zip(panels, chosen, strict=True):
-        _bars(
-            axes,
-            [lexicon.words[word] for word in ranked[topic]],
-            lexicon.topics[topic, ranked[topic]],
-            [topic],
-        )
+        ids = ranked[topic]
+        _bars(axes, [lexicon.words[word] for word in ids], lexicon.topics[topic, ids], [topic])
         axes.set_title(_short(labels[topic], 26), loc="left", fontsize=9, fontweight="bold", **_PLAIN)
     return figure
 
@@ -109,7 +103,7 @@ def by_group(report: Report, only: Sequence[int] | None = None, *, names: Names 
     """Prevalence with its 95% interval in the 40 largest groups, by default for the twelve topics that vary most."""
     found, chosen = _varying(getattr(report, "by_group", None), only, "group")
     (_, labels), (low, high) = _labelled(report, names), found.interval
-    rows = np.sort(np.argsort(-found.num_documents, kind="stable")[:_GROUPS])
+    rows = found.fullest(_GROUPS)
     figure, panels = _grid(len(chosen), 3.2, 0.8 + 0.17 * len(rows))
     for axes, topic in zip(panels, chosen, strict=True):
         _bars(axes, [found.labels[row] for row in rows], found.mean[rows, topic], [topic])

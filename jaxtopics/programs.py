@@ -33,7 +33,7 @@ def compiled(function: Callable[..., T], **options: Hashable) -> Callable[..., T
         shapes = tuple([getattr(leaf, "shape", ()) for leaf in leaves])
         with _lock:
             program = _program(function, structure, shapes, **options)
-        return program(*arguments)  # type: ignore[no-any-return]
+        return program(*arguments)
 
     return call
 

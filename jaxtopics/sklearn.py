@@ -17,16 +17,16 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from jaxtopics.algorithms.online import PowerDecay
-from jaxtopics.algorithms.variational import WAIT
-from jaxtopics.api.fit import fit
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.api.minibatches import learn_from_batches
 from jaxtopics.convert import from_topics
-from jaxtopics.data.corpus import Corpus
+from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.evaluation import halve
 from jaxtopics.fitting.driver import Callback, Progress
+from jaxtopics.fitting.fit import fit
+from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.kernels.maximize import MIN_PRIOR
-from jaxtopics.models.lda import LDA
+from jaxtopics.models.lda.model import LDA
+from jaxtopics.models.lda.partial_fit import learn_from_batches
+from jaxtopics.models.lda.variational import WAIT
 
 __all__ = ["LatentDirichletAllocation"]
 
@@ -149,7 +149,7 @@ class LatentDirichletAllocation(decomposition.LatentDirichletAllocation):
 
     @property
     def exp_dirichlet_component_(self) -> Float[np.ndarray, "K V"]:
-        """exp E[log β] under Dirichlet(components_)."""
+        """exp E[log β] under Dirichlet(`components_`)."""
         return np.exp(digamma(self.components_) - digamma(self.components_.sum(1, keepdims=True)))
 
     def _read(self, X: Any, caller: str, reset: bool = False) -> tuple[Corpus, np.dtype]:

@@ -6,6 +6,7 @@ version, the kind of object and its metadata, and each array is an `.npy` member
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 import os
@@ -105,13 +106,8 @@ def save(
     path: str | os.PathLike[str], arrays: Mapping[str, np.ndarray], metadata: dict[str, Any], *, kind: str
 ) -> None:
     """Writes one file at exactly `path`. A failure leaves any older file whole."""
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "kind": kind,
-        "arrays": list(arrays),
-        "metadata": metadata,
-    }
+    header = {"format": FORMAT, "version": VERSION, "kind": kind}
+    header |= {"arrays": list(arrays), "metadata": metadata}
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
         for name, array in arrays.items():
@@ -176,3 +172,11 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
             raise ValueError(f"array {name!r} claims the shape {shape} but has {info.file_size:,} bytes")
         member.seek(0)
         return npy.read_array(member, allow_pickle=False)
+
+
+def digest_of(*arrays: Any) -> str:
+    digest = hashlib.sha256()
+    for array in map(np.asarray, arrays):
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()[:32]

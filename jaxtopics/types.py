@@ -45,7 +45,7 @@ def widened(kernel: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(kernel)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        return kernel(*map(widen, arguments), **{name: widen(value) for name, value in keywords.items()})  # type: ignore[arg-type]
+        return kernel(*map(widen, arguments), **{name: widen(value) for name, value in keywords.items()})
 
     return call
 

@@ -34,7 +34,7 @@ def load(source: str) -> tuple[str, sparse.csr_array]:
     if kind == "synthetic":
         return source, planted(*map(int, (sizes or "5000,5000,50,100").split(","))).counts
     from jaxtopics import read_documents
-    from jaxtopics.data.corpus import as_corpus
+    from jaxtopics.io.as_corpus import as_corpus
 
     path = Path(source).resolve()
     path = path / "counts.npz" if (path / "counts.npz").is_file() else path

@@ -10,8 +10,8 @@ import numpy as np
 
 import jaxtopics as jt
 from harness import corpora
-from jaxtopics.api.select import without_new_words
 from jaxtopics.evaluation.completion import infer_proportions
+from jaxtopics.fitting.select import without_new_words
 
 REVIEW_COLUMNS = "benefitsReview", "sideEffectsReview", "commentsReview"
 SEEDS = {"Ebola": ["ebola", "outbreak", "virus"]}

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from harness.corpora import Split
 from jaxtopics import evaluation, kernels
-from jaxtopics.fitting.inference import map_documents
+from jaxtopics.runners.inference import map_documents
 
 # Fixed here, so that stored rows stay comparable when the library's defaults change.
 ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.5)

@@ -11,14 +11,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxtopics.data.blocks import Fold, Packed, Shard
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.packing import Layout, pack
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.layout.blocks import Fold, Packed, WorkerSlice
+from jaxtopics.layout.packing import Layout, pack
 from jaxtopics.programs import compiled
 from jaxtopics.types import Key, Scalar, Tree
 
 T = TypeVar("T")
-ShardFunction = Callable[[Tree, Tree, Tree], tuple[Tree, Tree]]  # of shared values, a shard and its state
+SliceFunction = Callable[[Tree, Tree, Tree], tuple[Tree, Tree]]  # of shared values, a slice and its state
 
 
 class Info(NamedTuple):
@@ -36,33 +36,52 @@ class Phase(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One fold's work: the values that its shards share, the shards, and each shard's own state."""
+    """One fold's work: the values that its slices share, the slices, and each slice's own state."""
 
     shared: Tree
     fold: Fold
     locals: tuple[Tree, ...] | None = None
 
-    def arguments(self) -> list[tuple[Tree, Shard, Tree]]:
+    def arguments(self) -> list[tuple[Tree, WorkerSlice, Tree]]:
         states = self.locals or [None] * len(self.fold)
-        return [(self.shared, shard, local) for shard, local in zip(self.fold, states, strict=True)]
+        return [
+            (self.shared, worker_slice, local) for worker_slice, local in zip(self.fold, states, strict=True)
+        ]
 
 
 class Runner:
     """Runs the pure parts of a step. This one calls them in place, so that a step is one traceable function.
 
-    The driver's runners spread the shards over threads or devices. Functions handed to a runner are defined
+    The driver's runners spread the slices over threads or devices. Functions handed to a runner are defined
     once and close over nothing, so that each is traced and compiled once, however many folds call it.
     """
 
     def call(self, function: Callable[..., T], *arguments: Tree) -> T:
         return compiled(function)(*arguments)
 
-    def map(self, function: ShardFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
-        """For each job, the sum of its shards' statistics, and their new states.
+    def map(self, function: SliceFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
+        """For each job, the sum of its slices' statistics, and their new states.
 
-        `function(shared, shard, local)` returns `(statistics, local)`.
+        `function(shared, worker_slice, local)` returns `(statistics, local)`.
         """
         return [self.collect([self.call(function, *each) for each in job.arguments()]) for job in jobs]
+
+    def map_corpus(
+        self, function: SliceFunction, shared: Tree, data: Packed, locals: Sequence[Tree] | None = None
+    ) -> tuple[tuple[Tree, ...], tuple[Tree, ...]]:
+        """`map` over all the documents: the statistics of each fold, and its new states."""
+        states = locals or [None] * len(data.folds)
+        jobs = [Job(shared, *each) for each in zip(data.folds, states, strict=True)]
+        by_fold, new = zip(*self.map(function, jobs), strict=True)
+        return by_fold, new
+
+    def read(self, function: SliceFunction, shared: Tree, parts: range) -> Tree:
+        """The sum of the statistics over these parts of the runner's stream."""
+        raise TypeError("This runner has no stream to read.")
+
+    def agree(self, tree: Tree) -> Tree:
+        """The first host's values, on every host."""
+        return tree
 
     def collect(self, results: Sequence[tuple[Tree, Tree]]) -> tuple[Tree, tuple[Tree, ...]]:
         statistics, states = zip(*results, strict=True)
@@ -108,9 +127,10 @@ class Algorithm:
     # Whether `fit` starts it from the topics of the model's default method. With None, unless those are very large.
     warm_start: bool | None = False
     bytes_per_token: ClassVar[int] = 0  # for an algorithm that stores each token
-    progress_tolerance: float | None = (
-        None  # a step is also small below this share of the phase's whole change
-    )
+    shares_packing: ClassVar[bool] = True  # whether fits with another K or seed can use the same packed data
+    one_device: ClassVar[bool] = False  # whether its updates are too small to share among devices
+    # A step is also small below this share of the phase's whole change.
+    progress_tolerance: float | None = None
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -151,7 +171,11 @@ class Algorithm:
         """These values in the fields that are None. What the caller gave stays."""
         own: Any = self
         unset = {name: value for name, value in values.items() if getattr(self, name) is None}
-        return dataclasses.replace(own, **unset)  # type: ignore[no-any-return]
+        return dataclasses.replace(own, **unset)
+
+    def record(self) -> dict[str, Any]:
+        """What the fitted model keeps of how this algorithm ran, as JSON."""
+        return {}
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         """The corpus as this algorithm's `data`."""

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from jaxtyping import Array, Float
 
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Runner, add
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Runner, add
 from jaxtopics.algorithms.sweep import Statistics, Visit, map_blocks, sweep
-from jaxtopics.data.blocks import Blocks, Packed, Shard
+from jaxtopics.layout.blocks import Blocks, Packed, WorkerSlice
 from jaxtopics.types import Key, Scalar, Tree
 
 
 class State(NamedTuple):
     parameters: Tree
-    locals: tuple[tuple[Tree, ...], ...]  # by fold and shard
+    locals: tuple[tuple[Tree, ...], ...]  # by fold and worker
 
 
 class EM(Algorithm):
@@ -52,29 +52,28 @@ class EM(Algorithm):
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
     ) -> State:
         parameters = run.call(type(self).start, self, key, data.totals, topics)
-        results = run.map(start_locals, [Job((self, parameters), fold) for fold in data.folds])
-        return State(parameters, tuple(states for _, states in results))
+        return State(parameters, run.map_corpus(start_locals, (self, parameters), data)[1])
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
-        shared = self, state.parameters
-        jobs = [Job(shared, *each) for each in zip(data.folds, state.locals, strict=True)]
-        statistics, states = zip(*run.map(expect, jobs), strict=True)
-        parameters, info = run.call(_combine, *shared, statistics, data.totals)
+        statistics, states = run.map_corpus(expect, (self, state.parameters), data, state.locals)
+        parameters, info = run.call(_combine, self, state.parameters, statistics, data.totals)
         return State(parameters, states), info
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Tree:
         return run.call(type(self).conclude, self, state.parameters)
 
 
-def expect(shared: tuple[EM, Tree], shard: Shard, local: Tree) -> tuple[Statistics, Tree]:
-    """The E-step on one shard."""
+def expect(shared: tuple[EM, Tree], worker_slice: WorkerSlice, local: Tree) -> tuple[Statistics, Tree]:
+    """The E-step on one slice."""
     em, parameters = shared
-    return sweep(partial(em.visit, parameters), em.table(parameters), shard, local)
+    return sweep(partial(em.visit, parameters), em.table(parameters), worker_slice, local)
 
 
-def start_locals(shared: tuple[EM, Tree], shard: Shard, _: None) -> tuple[None, Tree]:
+def start_locals(shared: tuple[EM, Tree], worker_slice: WorkerSlice, _: None) -> tuple[None, Tree]:
     em, parameters = shared
-    return None, tuple(map_blocks(lambda block, _: em.start_local(parameters, block), tier) for tier in shard)
+    return None, tuple(
+        map_blocks(lambda block, _: em.start_local(parameters, block), bucket) for bucket in worker_slice
+    )
 
 
 def _combine(em: EM, parameters: Tree, by_fold: tuple[Statistics, ...], data: Packed) -> tuple[Tree, Info]:

@@ -6,7 +6,7 @@ Around variational EM this is Hoffman, Blei, Wang and Paisley (2013), "Stochasti
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -14,13 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Phase, Runner, add
 from jaxtopics.algorithms.em import EM, expect
 from jaxtopics.algorithms.sweep import Statistics
-from jaxtopics.algorithms.variational import Posterior, VariationalEM
-from jaxtopics.data.blocks import PADDING, Blocks, Packed, Shard, Tier
-from jaxtopics.data.corpus import Corpus
+from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.kernels.rows import TINY
+from jaxtopics.layout.blocks import PADDING, Blocks, LengthBucket, Packed, WorkerSlice
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
 
 MOST_DELAY = 50  # mini-batches
@@ -37,33 +36,10 @@ class PowerDecay:
         return (self.offset + count + 1) ** -self.power
 
 
-@pytree
-class MiniBatchVariationalEM(VariationalEM):
-    """Variational EM as `Online` needs it for stochastic variational inference.
-
-    A document starts afresh at each visit, so it takes more inner steps. A learned α starts larger, because
-    the first mini-batches would otherwise commit to whatever they see.
-    """
-
-    inner_steps: ArrayLike = 20
-    wait: ArrayLike | None = None  # updates before the priors are learned: 15, or from starting topics none
-    start_alpha: ArrayLike | None = None
-
-    def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Posterior:
-        posterior = super().start(key, data, topics)
-        if self.wait is not None:
-            posterior = posterior._replace(wait=jnp.asarray(self.wait, posterior.wait.dtype))
-        if self.start_alpha is None and topics is not None:
-            return posterior
-        vague = jnp.minimum(data.num_tokens / data.num_documents / self.width, 1.0)
-        alpha = vague if self.start_alpha is None else self.start_alpha
-        return posterior._replace(alpha=self.priors.start_alpha(alpha, self.width))
-
-
 class State(NamedTuple):
     parameters: Tree
     statistics: Statistics  # the running average, at the size of the whole corpus
-    count: Int[Any, ""]  # type: ignore[assignment]  # updates so far; on the host, unless traced
+    count: Int[Any, ""]  # updates so far; on the host, unless traced
 
 
 @pytree
@@ -87,6 +63,7 @@ class Online(Algorithm):
 
     objective = "mini-batch estimate of the objective"
     tolerance = 5e-4
+    one_device = True  # A mini-batch of a few blocks does not repay an exchange of all the topics.
 
     def __post_init__(self) -> None:
         if min(self.batch_size, 1 if self.num_batches is None else self.num_batches) < 1:
@@ -125,19 +102,32 @@ class Online(Algorithm):
         self, state: State, batch: Packed, num_documents: ArrayLike, *, run: Runner = IN_PLACE
     ) -> tuple[State, Info]:
         """Learn from one mini-batch, which stands for a corpus of `num_documents`."""
-        results = run.map(expect, [Job((self.em, state.parameters), fold) for fold in batch.folds])
-        state, score = self._learn(state, results, (num_documents, batch.num_documents), run)
+        statistics, _ = run.map_corpus(expect, (self.em, state.parameters), batch)
+        return self.learn(state, statistics, batch, num_documents, run=run)
+
+    def learn(
+        self,
+        state: State,
+        statistics: Sequence[Statistics],
+        batch: Packed,
+        num_documents: ArrayLike,
+        *,
+        run: Runner,
+    ) -> tuple[State, Info]:
+        """The rest of `update`, from the mini-batch's statistics and its totals."""
+        state, score = self._learn(state, statistics, (num_documents, batch.num_documents), run)
         return state, run.call(_report_batch, score, num_documents, batch.totals)
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
-        tiers = [tier for fold in data.folds for tier in fold[0]]
-        rows = sum(tier.blocks.documents.size for tier in tiers)
-        count = min(self.num_batches or -(-rows // self.batch_size), max(len(t.blocks.words) for t in tiers))
+        buckets = [bucket for fold in data.folds for bucket in fold[0]]
+        rows = sum(bucket.blocks.documents.size for bucket in buckets)
+        count = min(
+            self.num_batches or -(-rows // self.batch_size), max(len(t.blocks.words) for t in buckets)
+        )
 
         def turn(state: State, index: Any) -> tuple[State, Scalar]:
             shared = self.em, state.parameters, _Batch(index, count)
-            results = run.map(_expect_batch, [Job(shared, fold) for fold in data.folds])
-            return self._learn(state, results, (count, 1), run)
+            return self._learn(state, run.map_corpus(_expect_batch, shared, data)[0], (count, 1), run)
 
         indices = np.arange(count, dtype=np.int32)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((state, data))):
@@ -153,7 +143,7 @@ class Online(Algorithm):
         return run.call(type(self.em).conclude, self.em, state.parameters)
 
     def _learn(
-        self, state: State, results: list[tuple[Statistics, Tree]], sizes: tuple[Any, Any], run: Runner
+        self, state: State, batch: Sequence[Statistics], sizes: tuple[Any, Any], run: Runner
     ) -> tuple[State, Scalar]:
         # The schedule runs outside the compiled parts, so that another one compiles nothing.
         count = state.count.astype(float_type())
@@ -165,7 +155,6 @@ class Online(Algorithm):
             size = np.asarray(size, float_type())
             if not 0 <= size <= 1:
                 raise InputError(f"The step size is {size:g}; expected a number from 0 to 1.")
-        batch = [statistics for statistics, _ in results]
         parameters, statistics, score = run.call(_blend, self.em, state, batch, size, sizes)
         return State(parameters, statistics, state.count + 1), score
 
@@ -177,31 +166,35 @@ class _Batch:
     index: Int[Array, ""]
     count: int = static()
 
-    def of(self, tier: Tier) -> Tier:
-        total = len(tier.blocks.words)
+    def of(self, bucket: LengthBucket) -> LengthBucket:
+        total = len(bucket.blocks.words)
         size = -(-total // self.count)
-        launch = min(size, tier.launch)
-        positions = self.index + self.count * jnp.arange(-(-size // launch) * launch, dtype=jnp.int32)
+        blocks_per_call = min(size, bucket.blocks_per_call)
+        positions = self.index + self.count * jnp.arange(
+            -(-size // blocks_per_call) * blocks_per_call, dtype=jnp.int32
+        )
         blocks = (
             jnp.asarray(values).at[positions].get(mode="fill", fill_value=fill)
-            for values, fill in zip(tier.blocks, (0, 0, PADDING), strict=True)
+            for values, fill in zip(bucket.blocks, (0, 0, PADDING), strict=True)
         )
-        used = None if tier.used is None else -((self.index - tier.used) // self.count)
-        return Tier(Blocks(*blocks), used, launch)
+        used = None if bucket.used is None else -((self.index - bucket.used) // self.count)
+        return LengthBucket(Blocks(*blocks), used, blocks_per_call)
 
 
-def _expect_batch(shared: tuple[EM, Tree, _Batch], shard: Shard, _: None) -> tuple[Statistics, Tree]:
+def _expect_batch(
+    shared: tuple[EM, Tree, _Batch], worker_slice: WorkerSlice, _: None
+) -> tuple[Statistics, Tree]:
     em, parameters, batch = shared
-    return expect((em, parameters), tuple(map(batch.of, shard)), None)
+    return expect((em, parameters), tuple(map(batch.of, worker_slice)), None)
 
 
 def _start(em: EM, key: Key, data: Packed, topics: Array | None) -> tuple[Tree, Statistics]:
     """The average starts at zero, or at the counts of given topics. A random start fades slowly, so it is left out."""
     parameters = em.start(key, data, topics)
     ids = jnp.zeros((1, 1, 1), jnp.int32)
-    shapes = jax.eval_shape(expect, (em, parameters), (Tier(Blocks(ids, ids.astype(float), ids[0])),), None)[
-        0
-    ]
+    shapes = jax.eval_shape(
+        expect, (em, parameters), (LengthBucket(Blocks(ids, ids.astype(float), ids[0])),), None
+    )[0]
     zeros = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)
     if topics is not None and hasattr(parameters, "by_word"):
         return parameters, dataclasses.replace(zeros, by_word=parameters.by_word)
@@ -209,7 +202,7 @@ def _start(em: EM, key: Key, data: Packed, topics: Array | None) -> tuple[Tree, 
 
 
 def _blend(
-    em: EM, state: State, batch: list[Statistics], size: Array, sizes: tuple[Any, Any]
+    em: EM, state: State, batch: Sequence[Statistics], size: Array, sizes: tuple[Any, Any]
 ) -> tuple[Tree, Statistics, Scalar]:
     parameters, old, _ = state
     size, corpus, part = (jnp.asarray(value, old.by_word.dtype) for value in (size, *sizes))

@@ -1,4 +1,4 @@
-"""The loop over a shard's blocks. A kernel sees one block; how many run at once belongs to the back end."""
+"""The loop over a slice's blocks. A kernel sees one block; how many run at once belongs to the back end."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.algorithms.base import add
-from jaxtopics.data.blocks import Blocks, Shard, Tier
 from jaxtopics.kernels.rows import UNCHECKED, gather
+from jaxtopics.layout.blocks import Blocks, LengthBucket, WorkerSlice
 from jaxtopics.types import Scalar, Tree, pytree
 
 FIXED_POINT = 2.0**30
@@ -20,7 +20,7 @@ SPAN_ROWS = 1 << 17  # a float32 sum stops growing after 2^24 terms, and drifts 
 
 @pytree
 class Statistics:
-    """Sufficient statistics. Those of shards or mini-batches combine by `+` or `psum`."""
+    """Sufficient statistics. Those of slices or mini-batches combine by `+` or `psum`."""
 
     by_word: Float[Array, "V K"]  # expected counts
     objective: Scalar  # the documents' part of it
@@ -43,63 +43,63 @@ Visitor = Callable[[Float[Array, "R S K"], Blocks, Tree], Visit]
 
 
 def sweep(
-    visit: Visitor, table: Float[Array, "V K"], shard: Shard, local: tuple[Tree, ...] | None
+    visit: Visitor, table: Float[Array, "V K"], worker_slice: WorkerSlice, local: tuple[Tree, ...] | None
 ) -> tuple[Statistics, tuple[Tree, ...]]:
     """Gather the table's rows for each block, visit it, and add its expected counts up by word.
 
-    `local` has an entry for each tier, whose arrays run over its blocks, or is None.
+    `local` has an entry for each bucket, whose arrays run over its blocks, or is None.
     """
     visit = jax.jit(visit)  # traced once for its shapes and its use
     statistics, states = None, []
-    for tier, state in zip(shard, local or [None] * len(shard), strict=True):
-        statistics, state = _sweep_tier(visit, table, tier, state, statistics)
+    for bucket, state in zip(worker_slice, local or [None] * len(worker_slice), strict=True):
+        statistics, state = _sweep_bucket(visit, table, bucket, state, statistics)
         states.append(state)
     assert statistics is not None
     return statistics, tuple(states)
 
 
-def map_blocks(function: Callable[[Blocks, Tree], Tree], tier: Tier, inputs: Tree = None) -> Tree:
+def map_blocks(function: Callable[[Blocks, Tree], Tree], bucket: LengthBucket, inputs: Tree = None) -> Tree:
     """`function(block, inputs)` for every block in use, stacked. The others get zeros."""
     function = jax.jit(function)
-    shapes = jax.eval_shape(function, *_one(tier.blocks, inputs))
-    outputs = jax.tree.map(lambda s: jnp.zeros((len(tier.blocks.words), *s.shape), s.dtype), shapes)
+    shapes = jax.eval_shape(function, *_one(bucket.blocks, inputs))
+    outputs = jax.tree.map(lambda s: jnp.zeros((len(bucket.blocks.words), *s.shape), s.dtype), shapes)
 
     def turn(index: Array, outputs: Tree) -> Tree:
-        new = _launch(function, tier)(*_take((tier.blocks, inputs), index, tier))
-        return _put(outputs, new, index, tier)
+        new = _over_blocks(function, bucket)(*_take((bucket.blocks, inputs), index, bucket))
+        return _put(outputs, new, index, bucket)
 
-    return jax.lax.fori_loop(0, _turns(tier), turn, _like_blocks(outputs, tier))
+    return jax.lax.fori_loop(0, _turns(bucket), turn, _like_blocks(outputs, bucket))
 
 
-def _sweep_tier(
-    visit: Visitor, table: Array, tier: Tier, local: Tree, statistics: Statistics | None
+def _sweep_bucket(
+    visit: Visitor, table: Array, bucket: LengthBucket, local: Tree, statistics: Statistics | None
 ) -> tuple[Statistics, Tree]:
     if statistics is None:
-        rows = gather(table, tier.blocks.words[0])
-        shapes = jax.eval_shape(visit, rows, *_one(tier.blocks, local))
+        rows = gather(table, bucket.blocks.words[0])
+        shapes = jax.eval_shape(visit, rows, *_one(bucket.blocks, local))
         by_word = jnp.zeros((len(table), shapes.by_slot.shape[-1]), shapes.by_slot.dtype)
         sums = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), (shapes.objective, shapes.totals))
-        statistics = _like_blocks(Statistics(by_word, *sums), tier)
+        statistics = _like_blocks(Statistics(by_word, *sums), bucket)
 
     def turn(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
         statistics, local = carry
-        block, state = _take((tier.blocks, local), index, tier)
-        by_slot, *sums, state = _launch(visit, tier)(gather(table, block.words), block, state)
-        if tier.launch == 1:
+        block, state = _take((bucket.blocks, local), index, bucket)
+        by_slot, *sums, state = _over_blocks(visit, bucket)(gather(table, block.words), block, state)
+        if bucket.blocks_per_call == 1:
             by_word = _scatter(statistics.by_word, block.words, by_slot)
         else:
             by_word = statistics.by_word + _scatter_repeatably(len(table), block, by_slot)
             sums = jax.tree.map(lambda values: values.sum(0), sums)
         sums = add([[statistics.objective, statistics.totals], sums])
-        return Statistics(by_word, *sums), _put(local, state, index, tier)
+        return Statistics(by_word, *sums), _put(local, state, index, bucket)
 
-    carry, turns = (statistics, _like_blocks(local, tier)), _turns(tier)
-    span = max(SPAN_ROWS // tier.blocks.words.shape[1], 1)
-    if len(tier.blocks.words) // tier.launch <= span:
+    carry, turns = (statistics, _like_blocks(local, bucket)), _turns(bucket)
+    span = max(SPAN_ROWS // bucket.blocks.words.shape[1], 1)
+    if len(bucket.blocks.words) // bucket.blocks_per_call <= span:
         return jax.lax.fori_loop(0, turns, turn, carry)
 
     def sum_span(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
-        zeros = _like_blocks(jax.tree.map(jnp.zeros_like, carry[0]), tier)
+        zeros = _like_blocks(jax.tree.map(jnp.zeros_like, carry[0]), bucket)
         end = jnp.minimum((index + 1) * span, turns)
         part, local = jax.lax.fori_loop(index * span, end, turn, (zeros, carry[1]))
         return carry[0] + part, local
@@ -116,7 +116,7 @@ def _scatter_repeatably(
 ) -> Float[Array, "V K"]:
     """Add in fixed point, because an accelerator adds floats in an order that changes from run to run.
 
-    Each word's unit is its count in this launch over 2^30, so no sum overflows and none stalls.
+    Each word's unit is its count in this call over 2^30, so no sum overflows and none stalls.
     """
     coarse = jnp.maximum(block.counts.sum() / FIXED_POINT, 1)  # so that the bounds fit 32 bits too
     bounds = _scatter(
@@ -128,41 +128,45 @@ def _scatter_repeatably(
     return sums.astype(by_slot.dtype) / scale[:, None]
 
 
-def _launch(function: Callable[..., Tree], tier: Tier) -> Callable[..., Tree]:
-    return function if tier.launch == 1 else jax.vmap(function)
+def _over_blocks(function: Callable[..., Tree], bucket: LengthBucket) -> Callable[..., Tree]:
+    return function if bucket.blocks_per_call == 1 else jax.vmap(function)
 
 
-def _turns(tier: Tier) -> int | Array:
-    return len(tier.blocks.words) // tier.launch if tier.used is None else -(-tier.used // tier.launch)
+def _turns(bucket: LengthBucket) -> int | Array:
+    return (
+        len(bucket.blocks.words) // bucket.blocks_per_call
+        if bucket.used is None
+        else -(-bucket.used // bucket.blocks_per_call)
+    )
 
 
 def _one(*trees: Tree) -> Tree:
     return jax.tree.map(lambda values: values[0], trees)
 
 
-def _take(tree: Tree, index: Array, tier: Tier) -> Tree:
+def _take(tree: Tree, index: Array, bucket: LengthBucket) -> Tree:
     def take(values: Array) -> Array:
         taken = jax.lax.dynamic_slice_in_dim(
-            values, index * tier.launch, tier.launch, allow_negative_indices=False
+            values, index * bucket.blocks_per_call, bucket.blocks_per_call, allow_negative_indices=False
         )
-        return taken[0] if tier.launch == 1 else taken
+        return taken[0] if bucket.blocks_per_call == 1 else taken
 
     return jax.tree.map(take, tree)
 
 
-def _put(tree: Tree, new: Tree, index: Array, tier: Tier) -> Tree:
+def _put(tree: Tree, new: Tree, index: Array, bucket: LengthBucket) -> Tree:
     def put(values: Array, part: Array) -> Array:
-        part = part[None] if tier.launch == 1 else part
+        part = part[None] if bucket.blocks_per_call == 1 else part
         return jax.lax.dynamic_update_slice_in_dim(
-            values, part, index * tier.launch, 0, allow_negative_indices=False
+            values, part, index * bucket.blocks_per_call, 0, allow_negative_indices=False
         )
 
     return jax.tree.map(put, tree, new)
 
 
-def _like_blocks(tree: Tree, tier: Tier) -> Tree:
+def _like_blocks(tree: Tree, bucket: LengthBucket) -> Tree:
     """Inside `shard_map`, a loop's carry must vary over the same mesh axes as the blocks that feed it."""
-    axes = jax.typeof(tier.blocks.counts).manual_axis_type.varying
+    axes = jax.typeof(bucket.blocks.counts).manual_axis_type.varying
 
     def vary(values: Array) -> Array:
         missing = axes - jax.typeof(values).manual_axis_type.varying

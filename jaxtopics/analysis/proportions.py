@@ -13,13 +13,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
-from jaxtopics.api.fit import fit
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.duplicates import group_copies
-from jaxtopics.data.labels import allowed_topics, as_label_sets
-from jaxtopics.data.shards import count_words
-from jaxtopics.models.lda import LDA
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.duplicates import group_copies
+from jaxtopics.corpus.matrices import count_words
+from jaxtopics.fitting.fit import fit
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.metadata.labels import allowed_topics, as_label_sets
+from jaxtopics.models.lda.model import LDA
 from jaxtopics.types import TopicWarning, float_type
 
 NUM_FOLDS, REFIT_STEPS = 4, 16

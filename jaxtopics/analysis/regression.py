@@ -57,7 +57,7 @@ class Estimates(NamedTuple):
         """For terms that are differences: the half-width of intervals that hold for all K topics at once."""
         variance = np.maximum(self.sandwich, self.modelled * (self.mean * (1 - self.mean)))
         degrees = np.maximum(self.clusters - 1, 1)
-        return _student(degrees, (1 - LEVEL) / len(self.mean))[:, None] * np.sqrt(variance)  # type: ignore[no-any-return]
+        return _student(degrees, (1 - LEVEL) / len(self.mean))[:, None] * np.sqrt(variance)
 
 
 def regress(
@@ -123,8 +123,8 @@ def _pooled_ratio(
     """Each topic's ratio, from 0 to 1. One that a sample has hardly seen leans to that of all the topics."""
     weight = 2 / per_event**2
     overall = top.sum() / (bottom.sum() + EDGE)
-    return np.clip((top + weight * overall) / (bottom + weight), 0, 1)  # type: ignore[no-any-return]
+    return np.clip((top + weight * overall) / (bottom + weight), 0, 1)
 
 
 def _student(degrees: ArrayLike, error_rate: float) -> np.ndarray:
-    return special.stdtrit(degrees, 1 - error_rate / 2)  # type: ignore[no-any-return]
+    return special.stdtrit(degrees, 1 - error_rate / 2)

@@ -6,14 +6,14 @@ import argparse
 import dataclasses
 from collections.abc import Iterator
 
-from jaxtopics.api.fitted import Fitted
+from jaxtopics.analysis.words import Lexicon, topic_names
 from jaxtopics.cli import models, reading
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.data.columns import listed, unique_names
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.io.sheets import Sheet
+from jaxtopics.metadata.cells import listed, unique_names
 from jaxtopics.report.findings import documents_sheet
-from jaxtopics.report.sheets import Sheet
 from jaxtopics.report.views import views
-from jaxtopics.report.words import Lexicon, topic_names
 
 BATCH_DOCUMENTS = 50_000
 
@@ -34,7 +34,7 @@ def document_sheets(fitted: Fitted, arguments: argparse.Namespace) -> Iterator[S
             documents, columns={name: documents.columns[name] for name in carried}
         )
         corpus = fitted.encode(documents)
-        proportions = fitted.transform(corpus, **models.known_for(fitted, documents))
+        proportions = fitted.transform(corpus, **models.side_info_for(fitted, documents))
         sheet = documents_sheet(documents, corpus, proportions, own_views)
         for view in own_views:
             if view.shares is not None:

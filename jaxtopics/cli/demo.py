@@ -16,7 +16,7 @@ from pathlib import Path
 
 from jaxtopics.cli import fit
 from jaxtopics.cli.options import whole
-from jaxtopics.data.documents import Documents
+from jaxtopics.io.documents import Documents
 from jaxtopics.types import InputError
 
 _SHORTEST = 300  # characters; shorter lines are greetings, headings and rows of tables

@@ -18,8 +18,8 @@ import jax
 from jaxtopics.cli import terminal
 from jaxtopics.cli.options import add_json
 from jaxtopics.cli.terminal import counted
-from jaxtopics.fitting.backend import device_memory, num_cores
-from jaxtopics.fitting.devices import choose_devices
+from jaxtopics.runners.backend import device_memory, num_cores
+from jaxtopics.runners.devices import choose_devices
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

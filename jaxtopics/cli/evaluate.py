@@ -15,7 +15,7 @@ import numpy as np
 from jaxtopics import evaluation
 from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.options import add_json, add_model_file, add_seed
-from jaxtopics.data.corpus import Corpus
+from jaxtopics.corpus.corpus import Corpus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     (documents,) = reading.read_for(fitted, arguments)
     corpus = fitted.encode(documents)
     terminal.tell(f"Scoring {terminal.counted(len(corpus), 'document')}.")
-    held_out = fitted.held_out(corpus, seed=arguments.seed, **models.known_for(fitted, documents))
+    held_out = fitted.held_out(corpus, seed=arguments.seed, **models.side_info_for(fitted, documents))
     topics = np.asarray(fitted.topics)
     by_topic = {
         "npmi": evaluation.coherence(topics, Corpus(corpus.counts), "npmi"),

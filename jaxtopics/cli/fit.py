@@ -16,23 +16,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from jaxtopics.api.fit import Interrupted, fit
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.api.reuse import ReusedCorpus
-from jaxtopics.api.select import LADDER, without_new_words
+from jaxtopics.analysis.quality import quality
+from jaxtopics.analysis.words import check_topic
 from jaxtopics.cli import folder, models, reading, terminal
 from jaxtopics.cli.folder import MODEL, Folder
 from jaxtopics.cli.options import add_checkpoint, share, whole
 from jaxtopics.cli.terminal import counted, tell
 from jaxtopics.cli.training import Training, add_training
-from jaxtopics.data.documents import Documents
-from jaxtopics.data.known import known_in_rows
-from jaxtopics.data.shards import as_prepared
+from jaxtopics.fitting.fit import Interrupted, fit
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.plan import ReusedCorpus
+from jaxtopics.fitting.select import LADDER, without_new_words
+from jaxtopics.io.documents import Documents
+from jaxtopics.io.prepared import as_prepared
+from jaxtopics.io.sheets import Sheet
+from jaxtopics.metadata.side_info import side_info_of_rows
 from jaxtopics.report import Report
 from jaxtopics.report.command import without_folders
-from jaxtopics.report.findings import quality
-from jaxtopics.report.sheets import Sheet
-from jaxtopics.report.words import check_topic
 from jaxtopics.types import InputError
 
 DEFAULT_TOPICS = 20
@@ -52,19 +52,10 @@ def add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     folder.add_reporting(parser)
     add_checkpoint(group := add_training(parser))
     add = group.add_argument
-    add(
-        "--seeds",
-        type=whole(),
-        default=1,
-        metavar="N",
-        help="fit N seeds, for each topic's stability; the first is kept",
-    )
-    add(
-        "--held-out",
-        type=share,
-        metavar="SHARE",
-        help="kept out of training, for the perplexity (default: 0.05; 0 for none)",
-    )
+    about = "fit N seeds, for each topic's stability; the first is kept"
+    add("--seeds", type=whole(), default=1, metavar="N", help=about)
+    about = "kept out of training, for the perplexity (default: 0.05; 0 for none)"
+    add("--held-out", type=share, metavar="SHARE", help=about)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -99,11 +90,11 @@ def fit_and_write(
         check_topic(topic, num_topics)
     fitted = _fit(arguments, training, num_topics, documents, out)
 
-    known = models.known_for(fitted, documents)
+    side_info = models.side_info_for(fitted, documents)
     with out, _keeping(fitted, out):
         fitted.save(out.new(MODEL))
         tables = [table.check(fitted) for table in tables]
-        report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options, **known)
+        report = Report(fitted, documents, corpus=training.corpus, names=names, **report_options, **side_info)
         out.write_report(report, tables)
         out.write_sheets(sheets)
         conclude(report, out, started, duplicates=int(training.duplicates.sum()))
@@ -166,8 +157,10 @@ def _fit(
         if held_out is not None and held_out.num_tokens < 30:
             held_out = None
             tell("Note: the held-out documents are too short to give a perplexity.")
-        known = {name: training.known[name] for name in models.MODELS[arguments.model].infers_with}
-        about |= quality(fits[0], held_out, fits[1:], **known_in_rows(known, held, len(training.corpus)))
+        side_info = {name: training.side_info[name] for name in models.MODELS[arguments.model].infers_with}
+        about |= quality(
+            fits[0], held_out, fits[1:], **side_info_of_rows(side_info, held, len(training.corpus))
+        )
     except KeyboardInterrupt as stop:
         fits += [stop.fitted] if isinstance(stop, Interrupted) else []
         if fits:

@@ -13,20 +13,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from jaxtopics.api.fitted import Fitted, load
+from jaxtopics.analysis.bins import PERIODS, clusters_of, groups_of, times_of
 from jaxtopics.cli.batches import document_sheets
 from jaxtopics.cli.names import TopicTable, with_notes
 from jaxtopics.cli.options import add_json, add_overwrite, given
 from jaxtopics.cli.reading import READING
 from jaxtopics.cli.record import RECORD, file_digest, input_digest, read_record
 from jaxtopics.cli.terminal import finite, tell
-from jaxtopics.data.dates import ORDERS
-from jaxtopics.data.documents import Documents
-from jaxtopics.data.shards import as_prepared
+from jaxtopics.fitting.fitted import Fitted, load
+from jaxtopics.io.documents import Documents
+from jaxtopics.io.prepared import as_prepared
+from jaxtopics.io.sheets import WRITERS, Sheet, check_format, save_sheets
+from jaxtopics.metadata.dates import ORDERS
 from jaxtopics.report import Report
-from jaxtopics.report.findings import clusters_of, groups_of, times_of
-from jaxtopics.report.prevalence import PERIODS
-from jaxtopics.report.sheets import WRITERS, Sheet, check_format, save_sheets
 from jaxtopics.storage import Transaction
 from jaxtopics.types import InputError
 
@@ -37,12 +36,8 @@ REPORTING = ("time", "period", "date_order", "group", "cluster", "title", "forma
 def add_reporting(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("results")).add_argument
     add("--time", metavar="COLUMN", help="dates, for prevalence over time and trends")
-    add(
-        "--period",
-        choices=PERIODS,
-        metavar="NAME",
-        help=f"{', '.join(PERIODS)} (default: what suits the dates)",
-    )
+    periods = f"{', '.join(PERIODS)} (default: what suits the dates)"
+    add("--period", choices=PERIODS, metavar="NAME", help=periods)
     add("--date-order", choices=ORDERS, help="for dates such as 01/02/2024")
     add("--group", metavar="COLUMN", help="groups, for prevalence in each")
     add(

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.data.columns import plain
-from jaxtopics.data.documents import read_documents
-from jaxtopics.report.sheets import Sheet, is_formula
-from jaxtopics.report.words import Lexicon, check_topic
+from jaxtopics.analysis.words import Lexicon, check_topic
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.io.documents import read_documents
+from jaxtopics.io.sheets import Sheet, is_formula
+from jaxtopics.metadata.cells import plain
 from jaxtopics.types import InputError
 
 _WRITTEN = ("size", "coherence", "stability", "words", "distinctive_words")

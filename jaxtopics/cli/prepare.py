@@ -14,7 +14,7 @@ from pathlib import Path
 from jaxtopics.cli import reading, terminal
 from jaxtopics.cli.options import add_json, add_overwrite, given, whole
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.data.prepare import prepare
+from jaxtopics.io.prepare import prepare
 from jaxtopics.types import InputError
 
 
@@ -42,12 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         **reading.counting_options(arguments),
         **reading.reader_options(arguments),
     )
-    sizes = {
-        "document": len(corpus),
-        "word": corpus.num_words,
-        "token": corpus.num_tokens,
-        "shard": len(corpus.shards),
-    }
+    sizes = {"document": len(corpus), "word": corpus.num_words, "token": corpus.num_tokens}
+    sizes["shard"] = len(corpus.shards)
     if arguments.json:
         terminal.show_json(
             {f"{noun}s": int(size) for noun, size in sizes.items()} | {"out": str(corpus.path)}

@@ -12,19 +12,21 @@ from typing import Any
 
 import numpy as np
 
-from jaxtopics.api.fitted import Fitted
 from jaxtopics.cli.options import given, share, whole
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.data import passages, segmenters
-from jaxtopics.data.columns import plain
-from jaxtopics.data.corpus import Corpus, as_corpus
-from jaxtopics.data.documents import Documents, iter_documents, read_documents
-from jaxtopics.data.readers.formats import FORMATS
-from jaxtopics.data.readers.source import Source
-from jaxtopics.data.shards import PreparedCorpus, as_prepared
-from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.data.version_1 import Version1Tokenizer
-from jaxtopics.fitting.checkpoint import first_version
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.migration import first_version
+from jaxtopics.io import passages
+from jaxtopics.io.as_corpus import as_corpus
+from jaxtopics.io.documents import Documents, iter_documents, read_documents
+from jaxtopics.io.prepared import PreparedCorpus, as_prepared
+from jaxtopics.io.readers.formats import FORMATS
+from jaxtopics.io.readers.source import Source
+from jaxtopics.metadata.cells import plain
+from jaxtopics.text import segmenters
+from jaxtopics.text.tokenizer import Tokenizer
+from jaxtopics.text.version_1 import Version1Tokenizer
 from jaxtopics.types import InputError
 
 SAMPLE_DOCUMENTS = 50_000  # of a prepared corpus, for whatever needs its documents in memory

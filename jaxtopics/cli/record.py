@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jaxtopics.data.shards import as_prepared, digest_of
+from jaxtopics.io.prepared import as_prepared
+from jaxtopics.storage import digest_of
 from jaxtopics.types import InputError
 
 RECORD = "run.json"

@@ -45,10 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
         for name in ("file", "since", *reading.READING, *REPORTING):
             if getattr(arguments, name) is None:
                 setattr(arguments, name, recorded.get(name))
-    own, given = (
-        folder.saved_table(arguments.saved, fitted),
-        [table.check(fitted) for table in folder.given_table(arguments)],
-    )
+    own = folder.saved_table(arguments.saved, fitted)
+    given = [table.check(fitted) for table in folder.given_table(arguments)]
     names = folder.names_in(own, given, arguments.name)
     out = Folder(arguments.out or saved.parent, arguments)
     same_model = (out.path / MODEL).exists() and saved.samefile(out.path / MODEL)
@@ -56,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     out.check_report()
     is_demo = arguments.since is not None
     (documents,) = [demo.read_addresses(arguments)] if is_demo else reading.read_for(fitted, arguments)
-    options = folder.report_options(arguments, documents) | models.known_for(fitted, documents)
+    options = folder.report_options(arguments, documents) | models.side_info_for(fitted, documents)
     report = Report(fitted, documents, names=names, **options)
     with out:
         if not same_model:

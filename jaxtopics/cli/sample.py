@@ -9,19 +9,21 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
+from jaxtopics import limits
 from jaxtopics.cli import folder, terminal
 from jaxtopics.cli.options import add_json, add_model_file, add_overwrite, add_seed, given, whole
-from jaxtopics.data import count_formats, limits
-from jaxtopics.data.corpus import Corpus
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sequences import Sequences
+from jaxtopics.fitting.fitted import by_document
+from jaxtopics.io.readers import count_formats
+from jaxtopics.io.readers.count_formats import write_counts
+from jaxtopics.io.sheets import WRITERS, Sheet
 from jaxtopics.random import sample_lda
-from jaxtopics.report.sheets import WRITERS, Sheet
 from jaxtopics.storage import atomic_path
 from jaxtopics.types import InputError
 
@@ -59,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
         folder.check_free([path, *[Path(f"{plain}.vocab")] * as_counts], arguments)
     sample, words = _draw(arguments)
     if path and as_counts:
-        count_formats.write_counts(path, Corpus.from_counts(sample.counts, words))
+        write_counts(path, Corpus.from_counts(sample.counts, words))
     elif path and path.suffix.lower()[1:] in WRITERS:
         _sheet(sample, words).save(path)
     elif path:
@@ -94,13 +96,10 @@ def _draw(arguments: argparse.Namespace) -> tuple[Any, Sequence[str]]:
 
 
 def _texts(sample: Any, words: Sequence[str]) -> list[str]:
-    ids, offsets = getattr(sample, "words", None), getattr(sample, "offsets", None)
-    if ids is None or offsets is None:  # a bag of words
-        ids, offsets = (
-            np.repeat(sample.counts.indices, sample.counts.data),
-            np.cumsum([0, *sample.counts.sum(1)]),
-        )
-    return [" ".join([words[word] for word in ids[start:end].tolist()]) for start, end in pairwise(offsets)]
+    tokens = sample if getattr(sample, "words", None) is not None else Sequences.of_counts(sample.counts)
+    return [
+        " ".join([words[word] for word in ids.tolist()]) for ids in by_document(tokens.words, tokens.offsets)
+    ]
 
 
 def _sheet(sample: Any, words: Sequence[str]) -> Sheet:

@@ -10,12 +10,12 @@ from __future__ import annotations
 import argparse
 from importlib.util import find_spec
 
-from jaxtopics.api.select import LADDER
 from jaxtopics.cli import models, reading, terminal
 from jaxtopics.cli.folder import Folder
 from jaxtopics.cli.options import add_json, add_overwrite, whole
 from jaxtopics.cli.training import Training, add_training
-from jaxtopics.report.sheets import Sheet
+from jaxtopics.fitting.select import LADDER
+from jaxtopics.io.sheets import Sheet
 
 _TABLE, _FIGURE = "select.csv", "select.png"
 
@@ -23,14 +23,8 @@ _TABLE, _FIGURE = "select.csv", "select.png"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading.add_reading(parser)
     add = parser.add_argument
-    add(
-        "--topics",
-        "-k",
-        nargs="+",
-        type=_sizes,
-        metavar="K",
-        help="the numbers to try: 10,20,40 (default: a search)",
-    )
+    about = "the numbers to try: 10,20,40 (default: a search)"
+    add("--topics", "-k", nargs="+", type=_sizes, metavar="K", help=about)
     add("--out", "-o", metavar="DIR", help=f"a folder for {_TABLE} and {_FIGURE}")
     add_overwrite(parser)
     add_json(parser)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from jaxtopics.report.sheets import Sheet
+from jaxtopics.io.sheets import Sheet
 from jaxtopics.report.views import View
 
 # Control codes, the marks that reverse the direction of writing, and halves of surrogate pairs.

@@ -8,24 +8,19 @@ from __future__ import annotations
 
 import argparse
 
+from jaxtopics.analysis.words import Lexicon, topic_names
 from jaxtopics.cli import folder, terminal
 from jaxtopics.cli.options import add_json, add_model_file, share, whole
 from jaxtopics.report.findings import topics_sheet
 from jaxtopics.report.views import views
-from jaxtopics.report.words import Lexicon, topic_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_file(parser)
     add = parser.add_argument
     add("--words", type=whole(), default=10, metavar="N", help="for each topic (default: 10)")
-    add(
-        "--distinctive",
-        type=share,
-        default=0.0,
-        metavar="X",
-        help="from 0, frequent words first (the default), to 1",
-    )
+    about = "from 0, frequent words first (the default), to 1"
+    add("--distinctive", type=share, default=0.0, metavar="X", help=about)
     add_json(parser)
 
 

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxtopics.api.select import select
-from jaxtopics.api.selection import Selection, Trial
 from jaxtopics.cli import models, reading
 from jaxtopics.cli.options import add_seed, given, whole
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.documents import Documents
-from jaxtopics.data.duplicates import group_copies
-from jaxtopics.data.known import known_in_rows
-from jaxtopics.models.base import Model
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.duplicates import group_copies
+from jaxtopics.fitting.model import Model
+from jaxtopics.fitting.select import Selection, Trial, select
+from jaxtopics.io.documents import Documents
+from jaxtopics.metadata.side_info import side_info_of_rows
 from jaxtopics.types import InputError
 
 HELD_OUT_SHARE, MOST_HELD_OUT, FEWEST_TO_HOLD_OUT = 0.05, 1000, 500
@@ -46,7 +45,7 @@ class Training:
     corpus: Corpus
     duplicates: Bool[np.ndarray, " D"]
     rows: Int[np.ndarray, " N"]  # that may be trained on
-    known: dict[str, Any]  # by document
+    side_info: dict[str, Any]  # by document
     options: dict[str, Any]
 
     @classmethod
@@ -62,7 +61,7 @@ class Training:
             tell(
                 "Note: Topics need many documents. --split paragraphs or --split 200 cuts this one into passages."
             )
-        known = models.known_columns(arguments, documents)
+        side_info = models.side_info_columns(arguments, documents)
         corpus = reading.count(documents, arguments, keep_order=keep_order)
         tell(reading.describe(corpus))
         reading.advise_on_segmenters(corpus)
@@ -72,12 +71,12 @@ class Training:
             tell(f"Found {counted(duplicates.sum(), 'duplicate')} of earlier documents. {fate}.")
         rows = np.flatnonzero(~duplicates) if drop else np.arange(len(corpus))
         return cls(
-            build, corpus, duplicates, rows, known, given(arguments, "method", "max_steps", "num_threads")
+            build, corpus, duplicates, rows, side_info, given(arguments, "method", "max_steps", "num_threads")
         )
 
     def keywords(self, rows: Int[np.ndarray, " N"]) -> dict[str, Any]:
         """For `fit` on these rows."""
-        return self.options | known_in_rows(self.known, rows, len(self.corpus))
+        return self.options | side_info_of_rows(self.side_info, rows, len(self.corpus))
 
     def split(self, share: float | None) -> tuple[Int[np.ndarray, " N"], Int[np.ndarray, " H"]]:
         """The rows to train on and those to hold out, which are the same for every seed."""
@@ -88,7 +87,7 @@ class Training:
         candidates = candidates[self.corpus.lengths[candidates] > 1]
         if share is not None:
             size = min(int(np.ceil(share * len(self.rows))), max(len(candidates) - 1, 0))
-        elif len(candidates) < FEWEST_TO_HOLD_OUT or self.known:  # a rare label must not go missing
+        elif len(candidates) < FEWEST_TO_HOLD_OUT or self.side_info:  # a rare label must not go missing
             size = 0
         else:
             size = min(round(HELD_OUT_SHARE * len(candidates)), MOST_HELD_OUT)

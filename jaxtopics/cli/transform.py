@@ -17,7 +17,7 @@ from jaxtopics.cli import folder, reading, terminal
 from jaxtopics.cli.batches import document_sheets
 from jaxtopics.cli.options import add_json, add_model_file, add_overwrite
 from jaxtopics.cli.terminal import tell
-from jaxtopics.report.sheets import Sheet, check_format, save_sheets, write_csv
+from jaxtopics.io.sheets import Sheet, check_format, save_sheets, write_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

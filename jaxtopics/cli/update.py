@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from jaxtopics.analysis.words import Lexicon
 from jaxtopics.cli import folder, reading
 from jaxtopics.cli.options import (
     add_checkpoint,
@@ -22,8 +23,7 @@ from jaxtopics.cli.options import (
     share,
 )
 from jaxtopics.cli.terminal import counted, show, show_json, tell
-from jaxtopics.data.shards import as_prepared
-from jaxtopics.report.words import Lexicon
+from jaxtopics.io.prepared import as_prepared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,10 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    fitted, path = (
-        folder.load_model(arguments.saved),
-        folder.model_path(str(Path(arguments.out).expanduser())),
-    )
+    fitted = folder.load_model(arguments.saved)
+    path = folder.model_path(str(Path(arguments.out).expanduser()))
     folder.check_free([path], arguments)
     documents = as_prepared(arguments.file) or next(reading.read_for(fitted, arguments))
     updated = fitted.update(documents, keep=arguments.keep, **given(arguments, "seed", "checkpoint"))

@@ -2,8 +2,7 @@
 
 from jaxtopics.evaluation.coherence import coherence
 from jaxtopics.evaluation.completion import HeldOut, halve, perplexity
-from jaxtopics.evaluation.exact import mixture_log_likelihood
-from jaxtopics.evaluation.marginal import marginal_log_likelihood
+from jaxtopics.evaluation.marginal import marginal_log_likelihood, mixture_log_likelihood
 from jaxtopics.evaluation.matching import Matching, Stability, match_topics, stability
 from jaxtopics.evaluation.words import diversity, exclusivity, top_word_ids
 

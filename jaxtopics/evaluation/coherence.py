@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from jaxtopics.data.tokenizer import Tokenizer
+from jaxtopics.checks import check_count
 from jaxtopics.evaluation import cooccurrence
-from jaxtopics.evaluation.columns import in_columns_of
 from jaxtopics.evaluation.words import top_word_ids
-from jaxtopics.random.arguments import check_sizes
+from jaxtopics.io.as_corpus import in_columns_of
+from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.types import InputError
 
 _C_V_WINDOW = 110
@@ -55,7 +55,7 @@ def coherence(
         raise InputError("The reference corpus holds no word of the topics' vocabulary.")
     if window == "document":
         return _MEASURES[measure](cooccurrence.in_documents(corpus.counts, ids), corpus.num_documents)
-    check_sizes(window=window)
+    check_count("window", window)
     assert corpus.sequences is not None
     return _MEASURES[measure](
         *cooccurrence.in_windows(corpus.sequences.words, corpus.sequences.offsets, ids, window)

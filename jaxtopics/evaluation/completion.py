@@ -11,17 +11,39 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt64
 from scipy import sparse
 
-from jaxtopics.data.blocks import Blocks
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.evaluation.columns import in_columns_of
-from jaxtopics.fitting.inference import map_documents
-from jaxtopics.models.base import Model, as_prior, check_count, check_shape
-from jaxtopics.models.lda import LDA
+from jaxtopics.algorithms.admixture import alpha_by_row
+from jaxtopics.checks import as_prior, check_count, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.io.as_corpus import in_columns_of
+from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.rows import normalize, over_topics
+from jaxtopics.layout.blocks import Blocks
 from jaxtopics.random.arguments import as_topics
+from jaxtopics.runners.inference import map_documents
+from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.types import InputError, Tree, float_type
 
 ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.5)
+
+
+class Predictor:
+    """The part of a model that document completion needs. As it stands it is LDA's, which scores bare topics."""
+
+    def infer(
+        self, parameters: Tree, rows: Float[Array, "R S K"], block: Blocks, inputs: Tree
+    ) -> Float[Array, "R K"]:
+        """The topic proportions of each row's document. `inputs` is what `document_inputs` gave, by row."""
+        alpha = alpha_by_row(parameters.alpha, block.documents) if inputs is None else inputs
+        return normalize(alpha + fold_in(rows, block.counts, alpha, block.documents))
+
+    def log_predictive(
+        self, parameters: Tree, rows: Float[Array, "R S K"], block: Blocks, proportions: Float[Array, "R K"]
+    ) -> Float[Array, "R S"]:
+        """The log probability that a further word of the document is each slot's word."""
+        return jnp.log(over_topics(rows, proportions))
+
+
+jax.tree_util.register_pytree_node(Predictor, lambda _: ((), None), lambda *_: Predictor())
 
 
 class HeldOut(NamedTuple):
@@ -74,13 +96,17 @@ def halve_tokens(corpus: Corpus, seed: int = 0) -> Bool[np.ndarray, " T"]:
 
 
 def infer_proportions(
-    model: Model, parameters: Tree, table: Float[Array, "V K"], counts: sparse.csr_array, inputs: Tree = None
+    model: Predictor,
+    parameters: Tree,
+    table: Float[Array, "V K"],
+    counts: sparse.csr_array,
+    inputs: Tree = None,
 ) -> Float[np.ndarray, "D K"]:
     return map_documents(_infer, (model, parameters), table, counts, inputs)
 
 
 def complete(
-    model: Model,
+    model: Predictor,
     parameters: Tree,
     table: Float[Array, "V K"],
     corpus: Corpus,
@@ -96,7 +122,11 @@ def complete(
 
 
 def score(
-    model: Model, parameters: Tree, table: Float[Array, "V K"], held_out: sparse.csr_array, proportions: Tree
+    model: Predictor,
+    parameters: Tree,
+    table: Float[Array, "V K"],
+    held_out: sparse.csr_array,
+    proportions: Tree,
 ) -> float:
     """The log probability of further tokens of documents whose proportions are known."""
     return map_documents(_score, (model, parameters), table, held_out, proportions).sum(dtype=np.float64)
@@ -122,7 +152,7 @@ def perplexity(
     """
     topics = np.asarray(as_topics(topics), float_type())
     corpus = in_columns_of(topics, documents, vocabulary, tokenizer)
-    model, table = LDA(len(topics)), jax.device_put(topics.T)
+    model, table = Predictor(), jax.device_put(topics.T)
 
     def at(alpha: Any) -> float:
         check_shape("alpha", alpha, corpus.num_documents, len(topics), "documents by topics")
@@ -137,12 +167,12 @@ def _check_held_out(held_out: sparse.csr_array) -> None:
         raise InputError("The documents have too few known words to hold any out. Pass more documents.")
 
 
-def _infer(shared: tuple[Model, Tree], rows: Array, block: Blocks, inputs: Tree) -> Array:
+def _infer(shared: tuple[Predictor, Tree], rows: Array, block: Blocks, inputs: Tree) -> Array:
     model, parameters = shared
     return model.infer(parameters, rows, block, inputs)
 
 
-def _score(shared: tuple[Model, Tree], rows: Array, block: Blocks, proportions: Array) -> Array:
+def _score(shared: tuple[Predictor, Tree], rows: Array, block: Blocks, proportions: Array) -> Array:
     model, parameters = shared
     logs = jnp.where(block.counts > 0, model.log_predictive(parameters, rows, block, proportions), 0)
     same = block.documents[:, None] == block.documents[None, :]  # a product would turn −∞ into NaN

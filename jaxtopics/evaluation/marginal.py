@@ -20,13 +20,15 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from jaxtopics.data.tokenizer import Tokenizer
-from jaxtopics.evaluation.columns import in_columns_of
+from jaxtopics.checks import check_count
+from jaxtopics.io.as_corpus import in_columns_of
 from jaxtopics.memory import require_memory
 from jaxtopics.programs import compiled
 from jaxtopics.random import pick, uniform
-from jaxtopics.random.arguments import as_prior, as_topics, check_sizes
+from jaxtopics.random.arguments import as_concentrations, as_topics
+from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.types import InputError, Key
 
 _BLOCK = 8  # tokens between two resamplings
@@ -69,7 +71,7 @@ def marginal_log_likelihood(
     """
     from scipy.special import gammaln  # slow to import
 
-    check_sizes(num_particles=num_particles)
+    check_count("num_particles", num_particles)
     rows = as_topics(topics)
     corpus = in_columns_of(rows, data, vocabulary, tokenizer)
     counts, shape = corpus.counts, (corpus.num_documents, len(rows))
@@ -77,7 +79,7 @@ def marginal_log_likelihood(
         raise InputError(
             "The counts are fractional, but a marginal likelihood needs whole numbers of tokens."
         )
-    alphas = np.broadcast_to(as_prior("alpha", alpha, *shape), shape)
+    alphas = np.broadcast_to(as_concentrations("alpha", alpha, *shape), shape)
     longest = float(corpus.lengths.max(initial=0))
     require_memory(
         longest * (32 + 3 * len(rows)) + 64 * num_particles * len(rows),
@@ -160,10 +162,8 @@ def _batches(documents: Iterable[_Blocks]) -> Iterator[tuple[int, _Blocks]]:
             joined = _Blocks(*map(np.concatenate, zip(*waiting, strict=True)))
             while count >= _BLOCKS_AT_ONCE:
                 yield _BLOCKS_AT_ONCE, _Blocks(*(field[:_BLOCKS_AT_ONCE] for field in joined))
-                joined, count = (
-                    _Blocks(*(field[_BLOCKS_AT_ONCE:] for field in joined)),
-                    count - _BLOCKS_AT_ONCE,
-                )
+                joined = _Blocks(*(field[_BLOCKS_AT_ONCE:] for field in joined))
+                count = count - _BLOCKS_AT_ONCE
             waiting = [joined]
     if count:
         fields = map(np.concatenate, zip(*waiting, strict=True))
@@ -215,3 +215,19 @@ def _log_gamma_ratio(n: Array, a: Array, b: Array) -> Array:
     steps = (n + a) / (n + b) * ((x - 3) / (y - 3)) * ((x - 2) * (x - 1) / ((y - 2) * (y - 1)))
     series = (1 / 12 - 1 / (360 * x * x)) / x - (1 / 12 - 1 / (360 * y * y)) / y
     return (y - 0.5) * jnp.log1p(step / y) + step * (jnp.log(x) - 1) + series - jnp.log(steps)
+
+
+_ENTRIES_AT_ONCE = 1 << 22
+
+
+def mixture_log_likelihood(
+    topics: Float[ArrayLike, "K V"], weights: Float[ArrayLike, " K"], counts: sparse.csr_array
+) -> Float[np.ndarray, " D"]:
+    """log Σ_k weight_k Π_w topics_kw^count of each document, in float64."""
+    from scipy.special import logsumexp  # slow to import
+
+    with np.errstate(divide="ignore"):
+        logs, log_weights = np.log(np.asarray(topics, float).T, order="C"), np.log(np.asarray(weights, float))
+        step = _ENTRIES_AT_ONCE // len(log_weights) + 1
+        parts = (counts[first : first + step] for first in range(0, counts.shape[0], step))
+        return np.concatenate([np.zeros(0), *(logsumexp(part @ logs + log_weights, 1) for part in parts)])

@@ -6,15 +6,20 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from jaxtopics.random.arguments import as_topics, check_sizes
+from jaxtopics.checks import check_count
+from jaxtopics.random.arguments import as_topics
 
 COPY_SHARE = 0.8
 
 
 def top_word_ids(topics: ArrayLike, top: int = 10) -> Int[np.ndarray, "K top"]:
     """Each topic's likeliest words in order, at most V of them. Ties go to the lower id."""
-    check_sizes(top=top)
-    rows = as_topics(topics)
+    check_count("top", top)
+    return largest(as_topics(topics), top)
+
+
+def largest(rows: Float[np.ndarray, "K V"], top: int) -> Int[np.ndarray, "K top"]:
+    """The columns of each row's largest weights, in order."""
     top = min(top, rows.shape[1])
     ids = np.empty((len(rows), top), np.intp)
     for k, row in enumerate(rows):
@@ -41,11 +46,9 @@ def exclusivity(topics: ArrayLike, top: int = 10) -> Float[np.ndarray, " K"]:
 def copies(topics: ArrayLike, top: int = 10) -> list[list[int]]:
     """The groups of topics that are nearly the same: each has 80% of the probability of the other's top words."""
     rows = np.asarray(topics)
-    top = min(top, rows.shape[1])
     covers = np.empty((len(rows), len(rows)), bool)
-    for k, row in enumerate(rows):
-        ids = np.argpartition(row, -top)[-top:]
-        own = row[ids]
+    for k, ids in enumerate(largest(rows, top)):
+        own = rows[k, ids]
         covers[k] = np.minimum(rows[:, ids], own).sum(1) >= COPY_SHARE * own.sum()
     groups, left = [], np.ones(len(rows), bool)
     for k in range(len(rows)):

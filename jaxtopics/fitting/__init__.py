@@ -1,1 +1,1 @@
-"""The driver, and the spreading of work over cores and devices."""
+"""The `Model` protocol, `fit`, `select`, `Fitted` and the one driver."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import re
 import tempfile
 import time
 import warnings
@@ -17,16 +16,12 @@ import numpy as np
 from scipy import sparse
 
 from jaxtopics import storage
-from jaxtopics.data.packing import Layout
-from jaxtopics.data.shards import digest_of
-from jaxtopics.fitting.backend import Backend
+from jaxtopics.fitting.migration import KIND, RETUNED, earlier_shape, first_version, migrated_state
+from jaxtopics.layout.packing import Layout
+from jaxtopics.runners.backend import Backend
+from jaxtopics.storage import digest_of
 from jaxtopics.types import InputError, Tree
 
-KIND = "checkpoint"
-_TUNING = re.compile(
-    r"algorithm.*\.(surplus|explore_steps|has_background|progress_tolerance|finish_\w+|sample_tokens"
-    r"|step_size.offset|wait|start_alpha|warm_up_steps|word_heat|counts|targets|covariates|burn_in|num_samples)"
-)
 _RECOUNT = "If you count the texts yourself, give Corpus.from_texts a jaxtopics.Version1Tokenizer(). "
 _ADVICE = "Go back to that, or give another path or delete the file to start again."
 
@@ -44,12 +39,12 @@ class Checkpoint:
         self.shape, self._last = earlier_shape(path), time.monotonic()
         self.first_version = first_version(path)
         if self.saved:
+            self._is_older = storage.peek(path, kind=KIND)[0] < storage.VERSION
             self._check(self.saved["identity"])
         else:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(
-                dir=self.path.parent
-            ).close()  # a folder that cannot be written is better found now
+            # A folder that cannot be written to is better found now.
+            tempfile.TemporaryFile(dir=self.path.parent).close()
 
     def is_due(self, backend: Backend) -> bool:
         """Hosts save together, since the state may be spread over them."""
@@ -59,6 +54,8 @@ class Checkpoint:
         """The saved state, with the structure and placement of `like`."""
         leaves, structure = jax.tree.flatten(like)
         arrays, self.arrays = list(self.arrays.values()), {}
+        if self._is_older:
+            arrays = migrated_state(arrays, leaves, self.identity["algorithm"])
         if [(each.shape, each.dtype.kind) for each in arrays] != [
             (np.shape(leaf), jax.typeof(leaf).dtype.kind) for leaf in leaves
         ]:
@@ -70,13 +67,12 @@ class Checkpoint:
         leaves = jax.tree.leaves(backend.fetch(state))
         try:
             if backend.num_hosts == 1 or jax.process_index() == 0:
-                metadata = {
+                metadata: dict[str, Any] = {
                     "identity": self.identity,
                     "layout": self.layout,
                     "position": position,
-                    "shape": self.shape,
-                    "first_version": self.first_version,
                 }
+                metadata |= {"shape": self.shape, "first_version": self.first_version}
                 storage.save(
                     self.path, {f"state.{i}": leaf for i, leaf in enumerate(leaves)}, metadata, kind=KIND
                 )
@@ -90,34 +86,14 @@ class Checkpoint:
 
     def _check(self, saved: dict[str, Any]) -> None:
         """An earlier release tuned its algorithm otherwise, so there only its kind and its model must agree."""
-        is_older = storage.peek(self.path, kind=KIND)[0] < storage.VERSION
         for name in {**self.identity, **saved}:
-            if is_older and (name not in saved or name not in self.identity or _TUNING.fullmatch(name)):
+            if self._is_older and (name not in saved or name not in self.identity or RETUNED.fullmatch(name)):
                 continue
             if (then := saved.get(name)) != (now := self.identity.get(name)):
                 recount = _RECOUNT if name == "corpus" and self.first_version == 1 else ""
                 raise InputError(
                     f"{self.path} is from another fit: its {name} was {then}, and is now {now}. {recount}{_ADVICE}"
                 )
-
-
-def first_version(path: str | os.PathLike[str] | None) -> int:
-    """The format version under which a checkpoint's fit began."""
-    if path is None or not Path(path).exists():
-        return storage.VERSION
-    version, saved = storage.peek(path, kind=KIND)
-    return int(saved.get("first_version", version))
-
-
-def earlier_shape(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The options that gave the state in an earlier release's checkpoint its shape. For any other file, none."""
-    if not Path(path).exists():
-        return {}
-    version, saved = storage.peek(path, kind=KIND)
-    settings = {name.rpartition(".")[2]: value for name, value in saved["identity"].items()}
-    if version == storage.VERSION or "surplus" not in settings:
-        return saved.get("shape", {})  # a fit that took them keeps them in its later checkpoints
-    return {"surplus": float(settings["surplus"]), "keeps_width": settings["keeps_width"] == "True"}
 
 
 def describe(node: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.fitting.backend import Backend, release_free_memory, reuse_freed_memory
+from jaxtopics.algorithms import Algorithm
+from jaxtopics.runners.backend import Backend, release_free_memory, reuse_freed_memory
 from jaxtopics.types import Key, Tree
 
 if TYPE_CHECKING:
@@ -159,3 +161,25 @@ class Driver:
 
 def _climbing(objectives: list[float]) -> bool:
     return len(objectives) > 1 and bool(objectives[-1] - objectives[-2] > CLIMBING * np.ptp(objectives))
+
+
+@contextmanager
+def progress_bar(
+    show: bool | None, max_steps: int, objective: str, title: str = "Fitting"
+) -> Iterator[Callback]:
+    """A callback that draws on standard error. With None, it draws only in a terminal or a notebook."""
+    if show is None:
+        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not show:
+        yield lambda progress: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=max_steps, desc=title, unit="step") as bar:
+
+        def draw(progress: Progress) -> None:
+            bar.set_postfix_str(f"{objective} {progress.objective:.4f}", refresh=False)
+            bar.update(progress.step - bar.n)
+
+        yield draw
+        bar.total = bar.n  # a fit that converged early is complete

@@ -2,8 +2,7 @@
 
 from jaxtopics.kernels.leave_out import fold_in
 from jaxtopics.kernels.markov import forward, forward_backward, viterbi
-from jaxtopics.kernels.maximize import expected_counts, m_step, update_alpha, update_eta
-from jaxtopics.kernels.mode import posterior_mode
+from jaxtopics.kernels.maximize import expected_counts, m_step, posterior_mode, update_alpha, update_eta
 from jaxtopics.kernels.padded import e_step, elbo_loss
 from jaxtopics.kernels.variational import EStep, document_elbo, update_gamma, update_phi
 

@@ -6,11 +6,12 @@ a sample would leave at zero, and taking that mass at face value inflates the pr
 
 from __future__ import annotations
 
+import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.maximize import MAX_PRIOR, limit_eta
-from jaxtopics.kernels.rows import TINY, over_slots, pool, sum_first
+from jaxtopics.kernels.rows import TINY, check_block, over_slots, pool, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
 
@@ -22,6 +23,7 @@ def certain_counts(
     chances: Float[Array, "R S K"], counts: Float[Array, "R S"], documents: Int[Array, " R"] | None
 ) -> Float[Array, "R K"]:
     """Σ count · φ² over each row's document."""
+    check_block(chances, counts)
     return pool(over_slots(jnp.square(chances), counts), documents)
 
 
@@ -34,6 +36,7 @@ def expected_tables(
     many doubtful tokens, and adds α log((α + mean) / (α + certain)). The weight between the two readings
     was calibrated on planted corpora.
     """
+    chex.assert_equal_shape([mean, certain])
     length = mean.sum(-1, keepdims=True)
     doubt = 1 - certain.sum(-1, keepdims=True) / (length + TINY)
     weight = jnp.minimum(DOUBT * doubt, 1) * (length / (length + SHORT_DOCUMENT)) ** 2.5
@@ -47,6 +50,7 @@ def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
 
     Under Dir(λ) it is ψ(Σλ + 1) − Σ_w λ_w ψ(λ_w + 1) / Σλ. Spread-out mass hardly moves it.
     """
+    chex.assert_rank([by_word, eta], [2, 0])
     concentration, sizes = by_word + eta, sum_first(by_word)
     totals = sizes + len(by_word) * eta
     entropies = digamma(totals + 1) - sum_first(concentration * digamma(concentration + 1)) / totals

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.kernels.rows import TINY, over_slots, over_topics, pool, sum_last
+from jaxtopics.kernels.rows import TINY, check_block, over_slots, over_topics, pool, sum_last
 from jaxtopics.types import widened
 
 FOLD_IN_STEPS = 20
@@ -30,6 +30,7 @@ def resume(
     likelihood: Float[Array, "R S K"], by_document: Float[Array, "R K"], alpha: Float[Array, "R K"]
 ) -> Beliefs:
     """Guess the φ behind stored topic counts: φ_nk ∝ (α_k + n_dk) · β_{k,w_n}."""
+    check_block(likelihood, None, by_document, alpha)
     weights = by_document + alpha
     return Beliefs(
         by_document, weights[:, None, :] * likelihood, 1 / (over_topics(likelihood, weights) + TINY)
@@ -45,6 +46,7 @@ def update(
     removed: Float[Array, "R S"],
 ) -> Beliefs:
     """φ_nk ∝ (α_k + max(n_dk − removed_n · φ_nk, 0)) · β_{k,w_n}, then n_d = Σ count · φ."""
+    check_block(likelihood, counts, beliefs.by_document, alpha)
     others = beliefs.by_document[:, None, :] - beliefs.shares * (removed * beliefs.scale)[..., None]
     # `where` is quicker than `maximum`, which looks for NaN.
     shares = (jnp.where(others > 0, others, 0) + alpha[:, None, :]) * likelihood
@@ -79,5 +81,6 @@ def fold_in(
 
     The number of steps is fixed, so a document's result depends on no other document.
     """
+    check_block(likelihood, counts, alpha)
     start = Beliefs(0 * likelihood[:, 0], likelihood, 0 * counts)
     return refine(start, likelihood, counts, alpha, documents, jnp.minimum(counts, 1), steps).by_document

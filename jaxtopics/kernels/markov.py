@@ -3,21 +3,21 @@
 Time is the first axis of `likelihood`, which holds p(w_t | state k). An optional second axis holds lanes that
 run side by side. Where `starts` is true a new sequence begins, so a lane may hold many end to end.
 
-Long sequences in few lanes are quicker with `pieces` above 1, which gives the same result by `scan_in_pieces`
+Long sequences in few lanes are quicker with `pieces` above 1, which gives the same result by `chunked_scan`
 but has no reverse-mode gradient.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxtopics.kernels.pieces import scan_in_pieces
-from jaxtopics.kernels.rows import EXACT, TINY
-from jaxtopics.types import InputError, widened
+from jaxtopics.kernels.rows import TINY, matmul
+from jaxtopics.types import InputError, Tree, widened
 
 
 class Smoothed(NamedTuple):
@@ -44,14 +44,14 @@ def forward(
 
     def step(before: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         emitted, start = token
-        predicted = _restart(start, initial, jnp.matmul(before, transitions, precision=EXACT))
+        predicted = _restart(start, initial, matmul(before, transitions))
         joint = predicted * emitted
         evidence = joint.sum(-1)
         impossible = evidence[..., None] == 0
         filtered = jnp.where(impossible, predicted, joint / jnp.where(impossible, 1, evidence[..., None]))
         return filtered, (filtered, evidence)
 
-    filtered, evidence = scan_in_pieces(step, 0 * likelihood[0] + 1, (likelihood, starts), pieces)
+    filtered, evidence = chunked_scan(step, 0 * likelihood[0] + 1, (likelihood, starts), pieces)
     return filtered, jnp.log(evidence)
 
 
@@ -71,14 +71,14 @@ def forward_backward(
 
     def step(after: Array, token: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         own, end = token
-        ratio = jnp.where(end[..., None], 0, after / (jnp.matmul(own, transitions, precision=EXACT) + TINY))
-        posterior = own * jnp.where(end[..., None], 1, jnp.matmul(ratio, transitions.T, precision=EXACT))
+        ratio = jnp.where(end[..., None], 0, after / (matmul(own, transitions) + TINY))
+        posterior = own * jnp.where(end[..., None], 1, matmul(ratio, transitions.T))
         posterior /= posterior.sum(-1, keepdims=True)  # or rounding would build up along the sequence
         return posterior, (posterior, ratio)
 
-    posteriors, ratios = scan_in_pieces(step, 0 * filtered[0] + 1, (filtered, ends), pieces, reverse=True)
+    posteriors, ratios = chunked_scan(step, 0 * filtered[0] + 1, (filtered, ends), pieces, reverse=True)
     size = len(transitions)
-    pairs = jnp.matmul(filtered.reshape(-1, size).T, ratios.reshape(-1, size), precision=EXACT)
+    pairs = matmul(filtered.reshape(-1, size).T, ratios.reshape(-1, size))
     return Smoothed(posteriors, transitions * pairs, log_evidence)
 
 
@@ -109,9 +109,9 @@ def viterbi(
         state = jax.lax.argmax(scores + jnp.where(end[..., None], 0, logs.T[after]), end.ndim, jnp.int32)
         return state, state
 
-    scores = scan_in_pieces(advance, 0 * likelihood[0], (likelihood, starts), pieces, logarithmic=True)
+    scores = chunked_scan(advance, 0 * likelihood[0], (likelihood, starts), pieces, logarithmic=True)
     last = jnp.zeros_like(likelihood[0, ..., 0], jnp.int32)
-    return scan_in_pieces(retrace, last, (scores, jnp.roll(starts, -1, 0)), pieces, reverse=True)
+    return chunked_scan(retrace, last, (scores, jnp.roll(starts, -1, 0)), pieces, reverse=True)
 
 
 def _restart(start: Bool[Array, "*L"], first: Float[Array, " K"], following: Float[Array, "*L K"]) -> Array:
@@ -137,3 +137,53 @@ def _arguments(
         )
     starts = jnp.broadcast_to(jnp.asarray(False if starts is None else starts, bool), likelihood.shape[:-1])
     return initial, transitions, likelihood, starts.at[0].set(True)
+
+
+OVERLAP = 64  # steps from which each chunk's carry is first guessed
+ROUNDINGS = 64  # carries agree if they differ by no more than this many
+
+
+def chunked_scan(
+    step: Callable[[Array, Tree], tuple[Array, Tree]],
+    start: Array,
+    inputs: Tree,
+    chunks: int,
+    *,
+    reverse: bool = False,
+    logarithmic: bool = False,
+) -> Tree:
+    """The outputs of `lax.scan`, for a `step` that also takes arrays with a further leading axis.
+
+    Each chunk starts from a guess, and all are run again until each starts where the one before it ends.
+    Every round makes one more chunk exact, so a recursion that never forgets takes `chunks` rounds.
+    """
+    if chunks == 1:
+        return jax.lax.scan(step, start, inputs, reverse=reverse)[1]
+    length = len(jax.tree.leaves(inputs)[0])
+    if chunks < 1 or length % chunks:
+        raise InputError(f"pieces is {chunks}; expected a divisor of the length, {length}.")
+    inputs = jax.tree.map(lambda x: x.reshape(chunks, -1, *x.shape[1:]).swapaxes(0, 1), inputs)
+
+    def run(carries: Array, inputs: Tree) -> tuple[Array, Tree]:
+        ends, outputs = jax.lax.scan(step, carries, inputs, reverse=reverse)
+        return jnp.roll(ends, -1 if reverse else 1, 0).at[-1 if reverse else 0].set(start), outputs
+
+    def again(state: tuple) -> tuple:
+        rounds, _, carries, _ = state
+        following, outputs = run(carries, inputs)
+        return rounds + 1, _agree(following, carries, logarithmic), following, outputs
+
+    overlap = jax.tree.map(lambda x: x[:OVERLAP] if reverse else x[-OVERLAP:], inputs)
+    guess, outputs = run(jnp.broadcast_to(start, (chunks, *start.shape)), overlap)
+    outputs = jax.tree.map(lambda x: jnp.broadcast_to(x[0], (length // chunks, *x.shape[1:])), outputs)
+    state = jnp.int32(0), jnp.zeros_like(guess.ravel()[0], bool), guess, outputs
+    outputs = jax.lax.while_loop(lambda state: (state[0] < chunks) & ~state[1], again, state)[3]
+    return jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(length, *x.shape[2:]), outputs)
+
+
+def _agree(first: Array, second: Array, logarithmic: bool) -> Array:
+    """Probabilities must agree in relative terms, since later words can make a tiny one large."""
+    if not jnp.issubdtype(first.dtype, jnp.floating):
+        return (first == second).all()
+    tolerance = ROUNDINGS * float(jnp.finfo(first.dtype).eps)
+    return jnp.isclose(first, second, rtol=tolerance, atol=tolerance if logarithmic else 0).all()

@@ -1,12 +1,14 @@
 """The M-step: topics from expected counts, and priors from the data.
 
+Point estimates are written in pseudo-counts, which are the Dirichlet prior minus 1.
 The priors' updates are the fixed points of Minka (2000), "Estimating a Dirichlet distribution", section 3.
 """
 
 from __future__ import annotations
 
+import chex
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxtopics.kernels.rows import normalize, sum_first
 from jaxtopics.kernels.special import digamma
@@ -14,10 +16,8 @@ from jaxtopics.types import Scalar, widened
 
 MIN_PRIOR, MAX_PRIOR = 1e-4, 1e4
 SPARE_TABLES = 10
-ETA_SHARE, ALPHA_SHARE = (
-    0.25,
-    0.5,
-)  # the most that a learned prior weighs, beside a topic's or a document's tokens
+# The most that a learned prior weighs, beside a topic's or a document's tokens.
+ETA_SHARE, ALPHA_SHARE = 0.25, 0.5
 
 
 @widened
@@ -35,6 +35,7 @@ def expected_counts(
     words: Array, counts: Float[Array, "..."], phi: Float[Array, "... K"], num_words: int
 ) -> Float[Array, "K V"]:
     """n_kw = Σ count · φ_k over the entries of word w."""
+    chex.assert_shape([jnp.asarray(words), jnp.asarray(counts)], phi.shape[:-1])
     by_word = jnp.zeros((num_words, phi.shape[-1]), phi.dtype)
     return by_word.at[words].add(jnp.asarray(counts, phi.dtype)[..., None] * phi).T
 
@@ -59,12 +60,14 @@ def update_prior(num_tables: Float[Array, "..."], total_exposure: Scalar) -> Flo
 @widened
 def update_alpha(by_document: Float[Array, "D K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
     """α_k ← α_k Σ_d [ψ(α_k + n_dk) − ψ(α_k)] / Σ_d [ψ(Σα + n_d) − ψ(Σα)], from topic counts by document."""
+    chex.assert_shape(by_document, (None, alpha.shape[-1] if alpha.ndim else None))
     return update_prior(tables(by_document, alpha).sum(0), exposure(by_document.sum(1), alpha.sum()).sum())
 
 
 @widened
 def update_eta(by_topic: Float[Array, "K V"], eta: Scalar) -> Scalar:
     """The same step for one η shared by every topic and word, from word counts by topic."""
+    chex.assert_rank(by_topic, 2)
     num_words = by_topic.shape[1]
     return update_prior(
         tables(by_topic, eta).sum() / num_words, exposure(by_topic.sum(1), num_words * eta).sum()
@@ -96,3 +99,38 @@ def tokens_per_entry(by_word: Float[Array, "V K"]) -> Scalar:
     """The mean count of a word in a topic. Empty columns are no topics."""
     sizes = sum_first(by_word)
     return sizes.sum() / (len(by_word) * jnp.maximum((sizes > 0).sum(dtype=sizes.dtype), 1))
+
+
+LOG_ZERO = -1e3  # finite, so that a count of 0 cancels it; its exponential is 0 in float64 too
+
+
+@widened
+def posterior_mode(
+    counts: Float[Array, "... K"], pseudo_counts: Float[ArrayLike, "*#R #K"]
+) -> Float[Array, "... K"]:
+    """p_k ∝ max(n_k + pseudo-count_k, 0). A row left with nothing puts all its mass on its largest count."""
+    return normalize(truncate(counts, pseudo_counts))
+
+
+def truncate(
+    counts: Float[Array, "... K"], pseudo_counts: Float[ArrayLike, "*#R #K"]
+) -> Float[Array, "... K"]:
+    """max(n + pseudo-count, 0), but a row that would lose everything keeps its largest count as it is."""
+    kept = jnp.maximum(counts + jnp.broadcast_to(jnp.asarray(pseudo_counts, counts.dtype), counts.shape), 0)
+    return jnp.where((kept.sum(-1, keepdims=True) == 0) & _largest(counts), counts, kept)
+
+
+def floored_log(probabilities: Float[Array, "..."]) -> Float[Array, "..."]:
+    """The logarithm, with LOG_ZERO for that of 0."""
+    zero = probabilities == 0
+    return jnp.where(zero, LOG_ZERO, jnp.log(jnp.where(zero, 1, probabilities)))
+
+
+def log_prior(probabilities: Float[Array, "..."], pseudo_counts: Float[ArrayLike, "..."]) -> Scalar:
+    """Σ pseudo-count · log p over the entries that are not 0: a Dirichlet's log density, less its constant."""
+    weights = jnp.broadcast_to(jnp.asarray(pseudo_counts, probabilities.dtype), probabilities.shape)
+    return (weights * jnp.log(jnp.where(probabilities == 0, 1, probabilities))).sum()
+
+
+def _largest(values: Float[Array, "... K"]) -> Bool[Array, "... K"]:
+    return values == values.max(-1, keepdims=True)

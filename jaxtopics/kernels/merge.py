@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from jaxtopics.kernels.rows import EXACT, TINY
+from jaxtopics.kernels.rows import TINY, matmul
 
 
 def overlap(weights: Float[Array, "N K"]) -> Float[Array, "K K"]:
     """Σ_n √(weight_nj · weight_nk). It adds over shards, and its diagonal is the columns' sums."""
     roots = jnp.sqrt(jnp.maximum(weights, 0))
-    return jnp.matmul(roots.T, roots, precision=EXACT)
+    return matmul(roots.T, roots)
 
 
 def likeness(overlaps: Float[Array, "K K"]) -> Float[Array, "K K"]:
@@ -29,6 +30,7 @@ def merge_matrix(
     words) × (1 − that of their documents)². The topics that are cheapest to join to a larger one go, empty
     ones first, each into the remaining topic that costs least. The first `pinned` topics stay, in their places.
     """
+    chex.assert_shape([by_word, by_document], (len(by_word), len(by_word)))
     index = jnp.arange(len(by_word), dtype=jnp.int32)
     earlier = index[None, :] < index[:, None]
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.kernels.rows import PIECE, gather
+from jaxtopics.kernels.rows import PRODUCT_SLOTS, gather
 from jaxtopics.kernels.variational import EStep, infer
 from jaxtopics.types import InputError, Scalar, Tree, widened
 
@@ -113,7 +113,7 @@ def _infer(table: Array, rows: _Rows, documents: Array | None = None, **options:
 def _cut(rows: _Rows) -> _Rows:
     """Blocks whose likelihoods stay in a CPU's cache while it iterates. An accelerator takes all rows at once."""
     total, width = rows.words.shape
-    extra = -width % PIECE if width > PIECE else 0
+    extra = -width % PRODUCT_SLOTS if width > PRODUCT_SLOTS else 0
     size = max(
         min(CACHED_SLOTS // max(width + extra, 1), total) if jax.default_backend() == "cpu" else total, 1
     )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.kernels.rows import EXACT, TINY, over_topics
+from jaxtopics.kernels.rows import TINY, check_block, matmul, over_topics
 from jaxtopics.types import Tree
 
 MOMENTUM, LONGEST_STEP = 0.7, 1.0
@@ -34,10 +35,11 @@ def slope(
     features: Float[Array, "R F"], residuals: Float[Array, "R C"], variances: Float[Array, "R C"]
 ) -> Slope:
     """For a generalised linear model: Xᵀ residuals, and Σ_r variance_r |x_rf| ‖x_r‖₁ by Gershgorin's theorem."""
+    chex.assert_equal_shape_prefix([features, residuals, variances], 1)
     sizes = jnp.abs(features)
     return Slope(
-        jnp.matmul(features.T, residuals, precision=EXACT),
-        jnp.matmul((sizes * sizes.sum(1, keepdims=True)).T, variances, precision=EXACT),
+        matmul(features.T, residuals),
+        matmul((sizes * sizes.sum(1, keepdims=True)).T, variances),
     )
 
 
@@ -46,6 +48,7 @@ def ascend(regression: Regression, slope: Slope, penalty: Float[ArrayLike, ""]) 
 
     Dividing by the curvature leaves no learning rate to tune, and moves a rare feature as fast as a common one.
     """
+    chex.assert_equal_shape([regression.weights, *slope])
     descent = (penalty * regression.weights - slope.gradient) / (slope.curvature + penalty)
     change, state = _optimizer().update(descent, regression.optimizer)
     return Regression(regression.weights + change, state)
@@ -59,6 +62,7 @@ def tilt(
     If `pull` is the gradient of a response's log-likelihood in the document's topic counts, this is the
     posterior given that response, to first order.
     """
+    check_block(by_slot, counts, pull)
     factors = jnp.exp(jnp.clip(pull, -MAX_TILT, MAX_TILT))
     return by_slot * factors[:, None, :] * (counts / (over_topics(by_slot, factors) + TINY))[..., None]
 

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 EXACT = jax.lax.Precision.HIGHEST  # accelerators round the inputs of a product unless told not to
 UNCHECKED = "promise_in_bounds"
 TINY = 1e-30
-PIECE = 32
+PRODUCT_SLOTS = 32
+
+
+def matmul(left: ArrayLike, right: ArrayLike) -> Array:
+    """A matrix product at full precision on every device."""
+    return jnp.matmul(left, right, precision=EXACT)
+
+
+def check_block(by_slot: Array, counts: Array | None = None, *by_row: Array) -> None:
+    """While tracing, checks the shapes (R, S, K), (R, S) and (R, K). One row may stand for all."""
+    chex.assert_rank(by_slot, 3)
+    if counts is not None:
+        chex.assert_shape(counts, by_slot.shape[:2])
+    for values in by_row:
+        chex.assert_is_broadcastable(jnp.shape(values), (by_slot.shape[0], by_slot.shape[2]))
 
 
 def gather(table: Float[Array, "V K"], words: Int[Array, "..."]) -> Float[Array, "... K"]:
@@ -23,8 +38,9 @@ def pool(by_row: Float[Array, "R K"], documents: Int[Array, " R"] | None) -> Flo
     """For each row, the sum over the rows of its document. With None, each row is a document."""
     if documents is None:
         return by_row
+    chex.assert_shape(documents, by_row.shape[:1])
     same = (documents[:, None] == documents[None, :]).astype(by_row.dtype)
-    return jnp.matmul(same, by_row, precision=EXACT)
+    return matmul(same, by_row)
 
 
 def first_rows(documents: Int[Array, "*B R"]) -> Bool[Array, "*B R"]:
@@ -41,9 +57,11 @@ def over_topics(by_slot: Float[Array, "R S K"], weights: Float[Array, "R K"]) ->
 def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
     """Σ_s by_slot · weights."""
     rows, slots, size = by_slot.shape
-    if slots > PIECE and slots % PIECE == 0:  # a CPU takes several times as long over one long product
-        pieces = over_slots(by_slot.reshape(-1, PIECE, size), weights.reshape(-1, PIECE))
-        return pieces.reshape(rows, slots // PIECE, size).sum(1)
+    if (
+        slots > PRODUCT_SLOTS and slots % PRODUCT_SLOTS == 0
+    ):  # a CPU takes several times as long over one long product
+        parts = over_slots(by_slot.reshape(-1, PRODUCT_SLOTS, size), weights.reshape(-1, PRODUCT_SLOTS))
+        return parts.reshape(rows, slots // PRODUCT_SLOTS, size).sum(1)
     return jnp.einsum("rs,rsk->rk", weights, by_slot, precision=EXACT)
 
 
@@ -54,7 +72,7 @@ def sum_last(values: Float[Array, "... K"]) -> Float[Array, "..."]:
 
 def sum_first(values: Float[Array, "V K"]) -> Float[Array, " K"]:
     """The sum over the first axis, as a product."""
-    return jnp.matmul(jnp.ones(len(values), values.dtype), values, precision=EXACT)
+    return matmul(jnp.ones(len(values), values.dtype), values)
 
 
 def normalize(values: Float[Array, "... K"]) -> Float[Array, "... K"]:

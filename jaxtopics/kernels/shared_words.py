@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -11,10 +12,8 @@ from jaxtyping import Array, Float
 from jaxtopics.kernels.rows import TINY, sum_last
 
 TOP_WORDS = 10
-SHORTFALL, MOST_STRENGTH = (
-    0.1,
-    2.0,
-)  # the factor's power grows by 1 for each such shortfall of the distinct share
+# The factor's power grows by 1 for each such shortfall of the distinct share.
+SHORTFALL, MOST_STRENGTH = 0.1, 2.0
 
 
 def word_sharing(by_word: Any) -> Any:
@@ -35,6 +34,7 @@ def separation(by_word: Float[Array, "V K"], distinct_share: float) -> Float[Arr
 
     It is 1 everywhere once that share of all the topics' top words is distinct.
     """
+    chex.assert_rank(by_word, 2)
     least = jax.lax.top_k(by_word.T, min(TOP_WORDS, len(by_word)))[0][:, -1]
     leading = ((by_word >= least[None, :]) & (by_word > 0)).astype(by_word.dtype)
     leads = sum_last(leading)

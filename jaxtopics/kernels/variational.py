@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.kernels import fixed_point
-from jaxtopics.kernels.rows import TINY, first_rows, over_slots, over_topics, pool
+from jaxtopics.kernels.rows import TINY, check_block, first_rows, over_slots, over_topics, pool
 from jaxtopics.kernels.special import digamma, gammaln
 from jaxtopics.types import widened
 
@@ -35,6 +35,7 @@ def expected_log(concentration: Float[Array, "... K"]) -> Float[Array, "... K"]:
 @widened
 def update_phi(likelihood: Float[Array, "R S K"], gamma: Float[Array, "R K"]) -> Float[Array, "R S K"]:
     """φ_nk ∝ β_{k,w_n} · exp ψ(γ_k)."""
+    check_block(likelihood, None, gamma)
     return _phi(_rescale(likelihood)[0], gamma)
 
 
@@ -47,6 +48,7 @@ def update_gamma(
     gamma: Float[Array, "R K"],
 ) -> Float[Array, "R K"]:
     """γ_k = α_k + Σ_n count_n · φ_nk, with φ from the given γ but never formed."""
+    check_block(likelihood, counts, alpha, gamma)
     return _update((_rescale(likelihood)[0], counts, alpha, documents), gamma)
 
 
@@ -62,6 +64,7 @@ def document_elbo(
 
     A word that no topic can make costs a little more than the least probability that the type holds.
     """
+    check_block(likelihood, counts, alpha, gamma)
     likelihood, log_scales = _rescale(likelihood)
     return _elbo((likelihood, counts, alpha, documents), log_scales, gamma)
 
@@ -83,6 +86,7 @@ def infer(
     unroll: bool = False,
 ) -> EStep:
     """`e_step` on a block whose likelihoods, β_{k,w_n} for each slot, are already gathered."""
+    check_block(likelihood, counts, alpha)
     if gamma is None:
         gamma = alpha + pool(counts.sum(-1, keepdims=True), documents) / alpha.shape[-1]
     # Inside `shard_map`, the loop's carry must vary over every mesh axis that its inputs do.

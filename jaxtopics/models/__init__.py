@@ -1,1 +1,1 @@
-"""Models: a generative process each, and what it gives the algorithms."""
+"""One file or folder for each model: its process, kernels, packing, algorithm and fitted class."""

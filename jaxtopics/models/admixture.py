@@ -5,14 +5,12 @@ from __future__ import annotations
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import ArrayLike, Float
 
-from jaxtopics.algorithms.admixture import Admixture, Priors, alpha_by_row
-from jaxtopics.data.blocks import Blocks
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.kernels.leave_out import fold_in
-from jaxtopics.kernels.rows import normalize
-from jaxtopics.models.base import Model, as_prior, check_count, check_shape
+from jaxtopics.algorithms import Admixture, Priors
+from jaxtopics.checks import as_prior, check_count, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.fitting.model import Model
 from jaxtopics.random import sample_lda
 from jaxtopics.types import Key, Tree, pytree
 
@@ -21,16 +19,6 @@ class AdmixtureModel(Model):
     """Its parameters have `alpha` too."""
 
     Parameters: ClassVar[type] = Admixture
-
-    def infer(
-        self,
-        parameters: Tree,
-        rows: Float[Array, "R S K"],
-        block: Blocks,
-        inputs: Float[Array, "R K"] | None,
-    ) -> Float[Array, "R K"]:
-        alpha = alpha_by_row(parameters.alpha, block.documents) if inputs is None else inputs
-        return normalize(alpha + fold_in(rows, block.counts, alpha, block.documents))
 
     def sample(self, key: Key, parameters: Tree, num_documents: int, length: ArrayLike) -> Any:
         num_topics, num_words = parameters.topics.shape

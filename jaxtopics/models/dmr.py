@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,19 +18,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Runner, add
-from jaxtopics.algorithms.crossfit import EXPLORE, SETTLE, Common, CrossFittedEM, State, Totals
-from jaxtopics.algorithms.sweep import Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.covariates import Covariate, Design, as_columns, describe, design
+from jaxtopics.algorithms import Algorithm, Visit
+from jaxtopics.algorithms.crossfit import EXPLORE, CrossFittedEM, GlobalState, PassTotals
+from jaxtopics.checks import check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.fitting.model import check_priors
 from jaxtopics.kernels.expected_priors import certain_counts, expected_tables
 from jaxtopics.kernels.maximize import MAX_PRIOR, exposure
 from jaxtopics.kernels.regression import Regression, Slope, ascend, slope
 from jaxtopics.kernels.rows import TINY, first_rows, gather, over_slots, sum_last
+from jaxtopics.layout.blocks import Blocks, Packed
+from jaxtopics.metadata.cells import as_list, find_column
+from jaxtopics.metadata.covariates import Covariate, Design, as_columns, describe, design
 from jaxtopics.models.admixture import AdmixtureWithPriors
-from jaxtopics.models.base import check_numbers, check_shape
-from jaxtopics.types import InputError, Key, Scalar, for_training, pytree, static
+from jaxtopics.models.lda.fitted import FittedLDA
+from jaxtopics.types import InputError, Key, for_training, pytree, static
 
 LOG_RANGE = -20.0, math.log(MAX_PRIOR)  # of a document's α, however far out its covariates lie
 
@@ -63,7 +66,7 @@ class DMR(AdmixtureWithPriors):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_numbers(self, required=("spread",))
+        check_priors(self, required=("spread",))
         vars(self).update(
             categorical=(self.categorical,) if isinstance(self.categorical, str) else tuple(self.categorical),
             covariates=tuple(Covariate(name, kind, tuple(levels)) for name, kind, levels in self.covariates),
@@ -112,11 +115,17 @@ class DMR(AdmixtureWithPriors):
         return super().sample(key, parameters, num_documents, length)
 
 
-class Conditioning(NamedTuple):
+@pytree
+class RegressionState(GlobalState):
     """α_d = base · exp(x_d · weights)."""
 
     base: Float[Array, " K"]  # α as exploring left it; 0 for a column that the merge emptied
     regression: Regression
+
+
+@pytree
+class RegressionTotals(PassTotals):
+    slope: Slope
 
 
 def prior_slope(
@@ -134,7 +143,7 @@ def prior_slope(
 
 
 @pytree
-class RegressionEM(CrossFittedEM):
+class RegressionEM(CrossFittedEM[RegressionState, RegressionTotals]):
     """The topics form as in LDA, and the covariates join in once the surplus topics are merged.
 
     The shared α goes on being learned, which makes it the documents' mean prior.
@@ -142,56 +151,48 @@ class RegressionEM(CrossFittedEM):
 
     priors: DMR
 
-    visit_cost = 2
+    entry_cost = 2
 
-    def start(self, data: Packed, topics: Float[Array, "K V"] | None) -> tuple[Common, Float[Array, "V K"]]:
-        common, zeros = super().start(data, topics)
-        return self._conditioned(common), zeros
+    def start(self, data: Packed, counts: Float[Array, "V K"]) -> RegressionState:
+        return self._conditioned(super().start(data, counts))
 
     def merge(
-        self, common: Common, overlaps: list[Float[Array, "W W"]]
-    ) -> tuple[Float[Array, "W K"], Common]:
-        matrix, common = super().merge(common, overlaps)
-        return matrix, self._conditioned(common)
+        self, shared: RegressionState, overlaps: Sequence[Float[Array, "W W"]]
+    ) -> tuple[Float[Array, "W K"], RegressionState]:
+        matrix, shared = super().merge(shared, overlaps)
+        return matrix, self._conditioned(shared)
 
-    def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
-        state = super().advance(phase, state, data, run=run)
-        if phase != SETTLE:
-            return state
-        extra = state.common.extra._replace(base=state.common.alpha)
-        return state._replace(common=state.common._replace(extra=extra))
-
-    def _conditioned(self, common: Common) -> Common:
-        weights = jnp.zeros((len(self.priors.features), len(common.alpha)), common.alpha.dtype)
-        return common._replace(extra=Conditioning(common.alpha, Regression.at(weights)))
+    def _conditioned(self, shared: GlobalState) -> RegressionState:
+        weights = jnp.zeros((len(self.priors.features), len(shared.alpha)), shared.alpha.dtype)
+        return shared.extended(RegressionState, base=shared.alpha, regression=Regression.at(weights))
 
     def _rows(self, documents: Int[Array, " R"]) -> tuple[Int[Array, "R N"], Float[Array, "R N"]]:
         assert self.priors.design is not None
         features, values = (jnp.asarray(each)[documents] for each in self.priors.design)
         return features, values
 
-    def prior(self, common: Common, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
-        (features, values), (base, regression) = self._rows(documents), common.extra
-        logs = jnp.log(base + TINY)[None, :] + over_slots(gather(regression.weights, features), values)
+    def document_prior(self, shared: RegressionState, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
+        (features, values), base = self._rows(documents), shared.base
+        logs = jnp.log(base + TINY)[None, :] + over_slots(gather(shared.regression.weights, features), values)
         own = jnp.where(base[None, :] > 0, jnp.exp(jnp.clip(logs, *LOG_RANGE)), 0)
         return jnp.where(
-            (values[:, :1] > 0) & (common.phase != EXPLORE), own, super().prior(common, documents)
+            (values[:, :1] > 0) & (shared.stage != EXPLORE), own, super().document_prior(shared, documents)
         )
 
-    def visit(
+    def block_e_step(
         self,
-        common: Common,
+        shared: RegressionState,
         data: Packed,
         likelihood: Float[Array, "R S K"],
         block: Blocks,
         local: Float[Array, "R K"],
     ) -> Visit:
-        visit = super().visit(common, data, likelihood, block, local)
-        shape = common.extra.regression.weights.shape
+        visit = super().block_e_step(shared, data, likelihood, block, local)
+        shape = shared.regression.weights.shape
 
         def measure() -> Slope:
             counts, documents = block.counts, block.documents
-            alpha, (features, values) = self.prior(common, documents), self._rows(documents)
+            alpha, (features, values) = self.document_prior(shared, documents), self._rows(documents)
             values = jnp.where(first_rows(documents)[:, None], values, 0)
             if self.priors.alpha is not None:
                 values = jnp.where(features == 0, 0, values)
@@ -202,15 +203,49 @@ class RegressionEM(CrossFittedEM):
             )
 
         nothing = jnp.broadcast_to(jnp.zeros_like(local[0]), shape)
-        found = jax.lax.cond(common.phase == EXPLORE, lambda: Slope(nothing, nothing), measure)
-        return visit._replace(totals=visit.totals._replace(extra=found))
+        found = jax.lax.cond(shared.stage == EXPLORE, lambda: Slope(nothing, nothing), measure)
+        return visit._replace(totals=visit.totals.extended(RegressionTotals, slope=found))
 
-    def learn(self, before: Common, sums: list[tuple[Scalar, Totals]]) -> Conditioning:
-        total = add([totals.extra for _, totals in sums])
-        regression = ascend(before.extra.regression, total, 1 / jnp.square(self.priors.spread))
-        return before.extra._replace(regression=regression)
+    def m_step(
+        self, before: RegressionState, counts: Float[Array, "V K"], totals: RegressionTotals
+    ) -> RegressionState:
+        after = super().m_step(before, counts, totals)
+        regression = ascend(before.regression, totals.slope, 1 / jnp.square(self.priors.spread))
+        return replace(
+            after, base=jnp.where(before.stage == EXPLORE, after.alpha, before.base), regression=regression
+        )
 
-    def conclude(self, common: Common) -> Any:
-        base, regression = common.extra
-        coefficients = regression.weights.at[0].add(jnp.log(base + TINY))
-        return Conditioned(*super().conclude(common), coefficients[:, : self.priors.num_topics])
+    def conclude(self, shared: RegressionState) -> Conditioned:
+        coefficients = shared.regression.weights.at[0].add(jnp.log(shared.base + TINY))
+        return Conditioned._make([*super().conclude(shared), coefficients[:, : self.priors.num_topics]])
+
+
+class FittedDMR(FittedLDA, models=(DMR,)):
+    """Topics, and the `coefficients` of their priors. `transform` and `perplexity` take `covariates=`."""
+
+    model: DMR
+
+    @property
+    def features(self) -> list[str]:
+        """The name of each row of `coefficients`."""
+        return self.model.features
+
+    def priors(self, covariates: Any) -> Float[np.ndarray, "D K"]:
+        """The α of documents with these covariates, for the methods that take `alpha`."""
+        return self.model.priors(self.parameters, covariates)
+
+    def prevalence(self, name: str, values: Any = None) -> dict[Any, Float[np.ndarray, " K"]]:
+        """The topics' expected shares at each value of one covariate, with the others adding nothing.
+
+        By default the values are its categories, its knots in time, or a number's own values. If it has over
+        seven, they are its mean and one standard deviation to either side.
+        """
+        covariates = {covariate.name: covariate for covariate in self.model.covariates}
+        chosen = covariates[find_column(covariates, name, "covariate")]
+        values = chosen.grid() if values is None else values
+        priors = self.priors({**dict.fromkeys(covariates, [None] * len(values)), chosen.name: values})
+        return dict(zip(as_list(values), priors / priors.sum(1, keepdims=True), strict=True))
+
+    def sample(self, num_documents: int, length: ArrayLike, *, seed: int = 0, covariates: Any = None) -> Any:
+        """A corpus from the fitted generative process, for documents with these covariates if given."""
+        return self.model.sample(jax.random.key(seed), self.parameters, num_documents, length, covariates)

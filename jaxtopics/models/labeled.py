@@ -16,16 +16,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxtopics.algorithms.admixture import Admixture, Priors
-from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.algorithms.crossfit import Common, CrossFittedEM
-from jaxtopics.algorithms.sweep import Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.labels import all_labels, allowed_topics, as_label_sets
-from jaxtopics.data.metadata import Label, find_categories
+from jaxtopics.algorithms import Admixture, Algorithm, Priors, Visit
+from jaxtopics.algorithms.crossfit import CrossFittedEM, GlobalState
+from jaxtopics.checks import as_prior, check_count, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.layout.blocks import Blocks, Packed
+from jaxtopics.metadata.categories import Label, find_categories, label_array
+from jaxtopics.metadata.labels import all_labels, allowed_topics, as_label_sets
 from jaxtopics.models.admixture import AdmixtureWithPriors
-from jaxtopics.models.base import as_prior, check_count, check_shape
+from jaxtopics.models.lda.fitted import FittedLDA
 from jaxtopics.types import InputError, for_training, pytree, static
 
 EXPLORE_STEPS = 4  # without free topics, the labels leave little to explore
@@ -60,13 +59,13 @@ class LabeledLDA(AdmixtureWithPriors):
         vars(self).update(alpha=as_prior("alpha", self.alpha, required=True), classes=tuple(self.classes))
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        settings: dict[str, Any] = (
-            {} if self.free_topics else {"explore_steps": EXPLORE_STEPS, "overtime": 4 * EXPLORE_STEPS}
-        )
-        settings |= {"surplus": 0, "distinct_share": 0.0}  # the labels say what the topics are
         # The algorithm's α is that of a document whose labels are not known.
         priors = Priors(self.num_topics, self.alpha * self._shares(), self.eta)
-        return {"crossfit": partial(LabeledEM, priors, allowed=self.allowed, alpha=self.alpha, **settings)}
+        return {
+            "crossfit": partial(
+                LabeledEM, priors, allowed=self.allowed, alpha=self.alpha, explores=self.free_topics > 0
+            )
+        }
 
     def _shares(self) -> Float[np.ndarray, " K"]:
         """Of the labelled documents, those that may use each topic."""
@@ -103,20 +102,42 @@ class LabeledEM(CrossFittedEM):
 
     allowed: Bool[ArrayLike, "D K"] | None = dataclasses.field(kw_only=True)  # None until the model is bound
     alpha: Float[ArrayLike, "*#K"] = dataclasses.field(kw_only=True)
+    explores: bool = static(kw_only=True)
 
-    def prior(self, common: Common, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
+    @property
+    def model_settings(self) -> dict[str, Any]:
+        """The labels say what the topics are."""
+        return {"surplus": 0, "distinct_share": 0.0} | (
+            {} if self.explores else {"explore_steps": EXPLORE_STEPS}
+        )
+
+    def document_prior(self, shared: GlobalState, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
         allowed = jnp.asarray(self.allowed)[documents]
         own = jnp.where(allowed, jnp.broadcast_to(self.alpha, allowed.shape), 0)
-        return jnp.where(allowed.any(1, keepdims=True), own, super().prior(common, documents))
+        return jnp.where(allowed.any(1, keepdims=True), own, super().document_prior(shared, documents))
 
-    def visit(
+    def block_e_step(
         self,
-        common: Common,
+        shared: GlobalState,
         data: Packed,
         likelihood: Float[Array, "R S K"],
         block: Blocks,
         local: Float[Array, "R K"],
     ) -> Visit:
         # The random start uses every topic.
-        local = jnp.where(self.prior(common, block.documents) > 0, local, 0)
-        return super().visit(common, data, likelihood, block, local)
+        local = jnp.where(self.document_prior(shared, block.documents) > 0, local, 0)
+        return super().block_e_step(shared, data, likelihood, block, local)
+
+
+class FittedLabeledLDA(FittedLDA, models=(LabeledLDA,)):
+    """A topic for each of the `classes`, then the free ones. `transform` and `perplexity` take `labels=`."""
+
+    model: LabeledLDA
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.model.classes
+
+    def predict(self, documents: Any) -> np.ndarray:
+        """The label that has the largest share of each document."""
+        return label_array(self.classes)[self.transform(documents)[:, : len(self.classes)].argmax(1)]

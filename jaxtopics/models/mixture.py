@@ -10,27 +10,30 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxtopics.algorithms import EM, IN_PLACE, Algorithm, Runner, Statistics, Visit
 from jaxtopics.algorithms.admixture import random_counts
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Runner
-from jaxtopics.algorithms.em import EM, State
-from jaxtopics.algorithms.sweep import Statistics, Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.labels import number_labels
-from jaxtopics.data.metadata import Label
-from jaxtopics.kernels.maximize import m_step
+from jaxtopics.algorithms.em import State
+from jaxtopics.algorithms.streamed import stream_whole_passes
+from jaxtopics.checks import check_count, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.evaluation.marginal import mixture_log_likelihood
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.model import Model, check_priors
+from jaxtopics.kernels.maximize import floored_log, log_prior, m_step
 from jaxtopics.kernels.merge import merge_matrix, overlap
-from jaxtopics.kernels.mode import floored_log, log_prior
-from jaxtopics.kernels.rows import EXACT, first_rows, over_slots, over_topics, pool
-from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
+from jaxtopics.kernels.rows import first_rows, matmul, over_slots, over_topics, pool
+from jaxtopics.layout.blocks import Blocks, Packed
+from jaxtopics.metadata.categories import Label, label_array
+from jaxtopics.metadata.labels import number_labels
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator
+from jaxtopics.random.corpora import choose, sample_given
 from jaxtopics.types import Key, Scalar, for_training, pytree, static
 
 FIRST_REACH, LAST_REACH = 2.5, 20.0  # tokens
@@ -61,11 +64,11 @@ class MixtureOfUnigrams(Model):
     labels: Int[ArrayLike, " D"] | None = for_training()
 
     Parameters = Mixture
+    streamed_methods: ClassVar = {"em": stream_whole_passes}
 
     def __post_init__(self) -> None:
         check_count("num_topics", self.num_topics)
-        for name in ("smoothing", "weight_smoothing"):
-            vars(self)[name] = as_prior(name, getattr(self, name), required=True, allow_zero=True)
+        check_priors(self, required=("smoothing", "weight_smoothing"), allow_zero=True, arrays=True)
         vars(self).update(classes=tuple(self.classes))
 
     @property
@@ -105,9 +108,9 @@ class MixtureOfUnigrams(Model):
 
     def sample(self, key: Key, parameters: Mixture, num_documents: int, length: ArrayLike) -> SampledCorpus:
         for_topics, for_words = jax.random.split(key)
-        lengths, weights = document_lengths(length, num_documents), np.asarray(parameters.weights, float)
-        chosen = host_generator(for_topics).choice(len(weights), num_documents, p=weights / weights.sum())
-        proportions = np.eye(len(weights), dtype=np.float32)[chosen]
+        lengths = document_lengths(length, num_documents)
+        chosen = choose(host_generator(for_topics), parameters.weights, num_documents)
+        proportions = np.eye(len(parameters.weights), dtype=np.float32)[chosen]
         return sample_given(for_words, parameters.topics, np.repeat(chosen, lengths), lengths, proportions)
 
 
@@ -154,7 +157,7 @@ class MixtureEM(EM):
         by_word = wide.topics.T * (wide.sizes[None, :] + 1)
         apart = jnp.eye(by_word.shape[1], dtype=by_word.dtype)  # no two topics share documents
         matrix = merge_matrix(overlap(by_word), apart, self.model.num_topics)
-        return m_step(jnp.matmul(by_word, matrix, precision=EXACT).T)
+        return m_step(matmul(by_word, matrix).T)
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Mixture:
         if topics is None:
@@ -201,3 +204,23 @@ class MixtureEM(EM):
 def _log_joint(parameters: Mixture, logs: Float[Array, "R S K"], block: Blocks) -> Float[Array, "R K"]:
     """log weight_k + Σ count · log β_kw."""
     return floored_log(parameters.weights)[None, :] + pool(over_slots(logs, block.counts), block.documents)
+
+
+class FittedMixture(Fitted, models=(MixtureOfUnigrams,)):
+    """Topics and their `weights`. `transform` gives each document's posterior over the topics."""
+
+    model: MixtureOfUnigrams
+
+    @property
+    def classes(self) -> tuple[Label | None, ...]:
+        """Each topic's label: its number if the fit had no labels, and None for a topic beyond the classes."""
+        classes = self.model.classes or tuple(range(self.num_topics))
+        return classes + (None,) * (self.num_topics - len(classes))
+
+    def predict(self, documents: Any) -> np.ndarray:
+        """The label of each document's likeliest topic."""
+        return label_array(self.classes)[self.transform(documents).argmax(1)]
+
+    def log_likelihood(self, documents: Any) -> Float[np.ndarray, " D"]:
+        """The exact log p(words) of each document."""
+        return mixture_log_likelihood(self.topics, self.weights, self.encode(documents).counts)

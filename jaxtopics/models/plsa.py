@@ -6,25 +6,27 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxtopics.algorithms import EM, IN_PLACE, Algorithm, Phase, Runner, Statistics, Visit
 from jaxtopics.algorithms.admixture import random_counts
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Phase, Runner
-from jaxtopics.algorithms.em import EM, State
-from jaxtopics.algorithms.sweep import Statistics, Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.kernels.maximize import m_step
+from jaxtopics.algorithms.em import State
+from jaxtopics.checks import check_count, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.evaluation.marginal import mixture_log_likelihood
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.model import Model, check_priors
+from jaxtopics.kernels.maximize import log_prior, m_step, posterior_mode, truncate
 from jaxtopics.kernels.merge import merge_matrix, overlap
-from jaxtopics.kernels.mode import log_prior, posterior_mode, truncate
-from jaxtopics.kernels.rows import EXACT, first_rows, normalize, over_slots, over_topics, pool
-from jaxtopics.models.base import Model, as_prior, check_count, check_shape, sample_given
+from jaxtopics.kernels.rows import first_rows, matmul, normalize, over_slots, over_topics, pool
+from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator, sample_words
+from jaxtopics.random.corpora import choose, sample_given
 from jaxtopics.types import Key, Scalar, pytree, static
 
 FOLD_IN_STEPS = 60
@@ -63,8 +65,7 @@ class PLSA(Model):
 
     def __post_init__(self) -> None:
         check_count("num_topics", self.num_topics)
-        for name in ("alpha", "eta"):
-            vars(self)[name] = as_prior(name, getattr(self, name), required=True)
+        check_priors(self, required=("alpha", "eta"), arrays=True)
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"em": partial(PLSAEM, self)}
@@ -106,8 +107,7 @@ class PLSA(Model):
     def sample(self, key: Key, parameters: Factors, num_documents: int, length: ArrayLike) -> SampledCorpus:
         for_documents, for_topics, for_words = jax.random.split(key, 3)
         lengths = document_lengths(length, num_documents)
-        weights = np.asarray(parameters.document_weights, float)
-        chosen = host_generator(for_documents).choice(len(weights), num_documents, p=weights / weights.sum())
+        chosen = choose(host_generator(for_documents), parameters.document_weights, num_documents)
         proportions = np.asarray(parameters.proportions)[chosen]
         distinct, rows = np.unique(chosen, return_index=True)
         owners = np.repeat(distinct.searchsorted(chosen), lengths)
@@ -186,7 +186,7 @@ class PLSAEM(EM):
         by_word = wide.parameters.by_word * (wide.parameters.sizes[None, :] + 1)
         theta, lengths, _ = _rows(wide)
         matrix = merge_matrix(overlap(by_word), overlap(theta * lengths[:, None]), self.width)
-        return jnp.matmul(by_word, matrix, precision=EXACT).T
+        return matmul(by_word, matrix).T
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> _Topics:
         share = WORD_HEAT if self.word_heat is None else self.word_heat
@@ -259,9 +259,33 @@ def with_background(probabilities: ArrayLike, num_words: int) -> ArrayLike:
 
 def _rows(state: State) -> _Documents:
     """The rows of all the blocks."""
-    tiers = jax.tree.leaves(state.locals, is_leaf=lambda node: isinstance(node, _Documents))
-    return jax.tree.map(lambda *parts: jnp.concatenate([x.reshape(-1, *x.shape[2:]) for x in parts]), *tiers)
+    buckets = jax.tree.leaves(state.locals, is_leaf=lambda node: isinstance(node, _Documents))
+    return jax.tree.map(
+        lambda *parts: jnp.concatenate([x.reshape(-1, *x.shape[2:]) for x in parts]), *buckets
+    )
 
 
 def _pseudo_counts(prior: ArrayLike, prune: ArrayLike) -> Array:
     return jnp.where(prune, prior - 1, jnp.maximum(prior - 1, 0))
+
+
+ENTRIES_AT_ONCE = 1 << 22
+
+
+class FittedPLSA(Fitted, models=(PLSA,)):
+    """Topics, with the training documents' `proportions` and `document_weights`. `transform` folds in."""
+
+    def log_likelihood(self, documents: Any) -> Float[np.ndarray, " D"]:
+        """log Σ_d p(d) Π_n p(w_n | d) over the training documents d, in time proportional to their number."""
+        counts = self.encode(documents).counts
+        words = np.unique(counts.indices)
+        counts, topics = counts[:, words], np.asarray(self.topics, float)[:, words]
+        proportions, weights = np.asarray(self.proportions), np.asarray(self.document_weights, float)
+        result, step = np.full(counts.shape[0], -np.inf), ENTRIES_AT_ONCE // max(len(words), 1) + 1
+        for first in range(0, len(weights), step):
+            part = slice(first, first + step)
+            unigrams = with_background(proportions[part] @ topics, self.num_words)
+            result = np.logaddexp(
+                result, mixture_log_likelihood(unigrams, weights[part] / weights.sum(), counts)
+            )
+        return result

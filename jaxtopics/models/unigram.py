@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxtopics.algorithms.base import Algorithm
-from jaxtopics.algorithms.em import EM
-from jaxtopics.algorithms.sweep import Statistics, Visit
-from jaxtopics.data.blocks import Blocks, Packed
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.kernels.maximize import m_step
-from jaxtopics.kernels.mode import floored_log, log_prior
-from jaxtopics.models.base import Model, as_prior, check_shape
+from jaxtopics.algorithms import EM, Algorithm, Statistics, Visit
+from jaxtopics.algorithms.streamed import stream_whole_passes
+from jaxtopics.checks import as_prior, check_shape
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.evaluation.marginal import mixture_log_likelihood
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.model import Model
+from jaxtopics.kernels.maximize import floored_log, log_prior, m_step
+from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.random import SampledCorpus, sample_lda
 from jaxtopics.types import Key, Scalar, pytree
 
@@ -38,6 +39,7 @@ class Unigram(Model):
     smoothing: Float[ArrayLike, "*#V"] = 1.0
 
     Parameters = Frequencies
+    streamed_methods: ClassVar = {"em": stream_whole_passes}
     num_topics = 1
 
     def __post_init__(self) -> None:
@@ -92,3 +94,11 @@ class UnigramEM(EM):
 
     def score(self, parameters: Frequencies, statistics: Statistics) -> Scalar:
         return statistics.objective + log_prior(parameters.topics, self.model.smoothing)
+
+
+class FittedUnigram(Fitted, models=(Unigram,)):
+    """One topic."""
+
+    def log_likelihood(self, documents: Any) -> Float[np.ndarray, " D"]:
+        """The exact log p(words) of each document."""
+        return mixture_log_likelihood(self.topics, np.ones(1), self.encode(documents).counts)

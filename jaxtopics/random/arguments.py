@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from jaxtopics.checks import as_prior, check_shape
 from jaxtopics.types import InputError
 
 Shape: TypeAlias = int | Sequence[int]
@@ -82,20 +83,9 @@ def as_topics(topics: np.typing.ArrayLike) -> np.ndarray:
     return rows / totals
 
 
-def check_sizes(**sizes: int) -> None:
-    for name, size in sizes.items():
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise InputError(f"{name} is {size!r}; expected a whole number, at least 1.")
-
-
-def as_prior(name: str, value: np.typing.ArrayLike, rows: int, columns: int) -> np.ndarray:
+def as_concentrations(name: str, value: np.typing.ArrayLike, rows: int, columns: int) -> np.ndarray:
     """Checked concentrations, as (1, columns) if all rows share them and (rows, columns) if not."""
+    check_shape(name, value, rows, columns, "one in each row")
+    as_prior(name, value, required=True)
     prior = np.asarray(value, np.float64)
-    if prior.shape not in ((), (columns,), (rows, columns)):
-        raise InputError(
-            f"{name} has shape {prior.shape}; expected a number, ({columns},) or {(rows, columns)}."
-        )
-    valid = (prior > 0) & np.isfinite(prior)
-    if not valid.all():
-        raise InputError(f"{name} holds {prior[~valid][0]}; every concentration must be positive and finite.")
     return prior if prior.ndim == 2 else np.broadcast_to(prior, (1, columns))

@@ -9,17 +9,18 @@ from __future__ import annotations
 import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from jaxtopics.checks import check_count
 from jaxtopics.memory import require_memory
 from jaxtopics.random.alias import AliasTable
-from jaxtopics.random.arguments import as_prior, as_topics, check_non_negative, check_sizes
+from jaxtopics.random.arguments import as_concentrations, as_topics, check_non_negative
 from jaxtopics.types import InputError, Key
 
 _CHUNK = 1 << 16  # entries worked on at a time, so that the temporaries stay in the cache
@@ -55,9 +56,10 @@ def sample_lda(
     `topics` are used as they are, so calls with different keys make further chunks of one corpus.
     `keep_proportions` adds θ and `keep_order` the tokens; neither changes the counts.
     """
-    check_sizes(num_words=num_words, num_topics=num_topics)
+    check_count("num_words", num_words)
+    check_count("num_topics", num_topics)
     lengths = document_lengths(length, num_documents)
-    alpha = as_prior("alpha", alpha, num_documents, num_topics)
+    alpha = as_concentrations("alpha", alpha, num_documents, num_topics)
     cells = num_topics * (6 * num_words + 2 * num_documents * keep_proportions)
     require_memory(
         4 * cells, f"Drawing from {num_topics:,} topics of {num_words:,} words", "Use fewer of either."
@@ -105,7 +107,7 @@ def host_generator(key: Key) -> np.random.Generator:
 
 def document_lengths(length: ArrayLike, num_documents: int) -> Int[np.ndarray, " D"]:
     """One checked length for each document, from a number or from D of them."""
-    check_sizes(num_documents=num_documents)
+    check_count("num_documents", num_documents)
     given = np.asarray(length)
     if given.shape not in ((), (num_documents,)):
         raise InputError(f"length has shape {given.shape}; expected a number or ({num_documents},).")
@@ -120,7 +122,8 @@ def sample_topics(
     key: Key, num_topics: int, num_words: int, eta: ArrayLike = 0.03
 ) -> Float[np.ndarray, "K V"]:
     """Rows drawn from Dir(eta), in float32, where `eta` is a number, (V,) or (K, V)."""
-    check_sizes(num_topics=num_topics, num_words=num_words)
+    check_count("num_topics", num_topics)
+    check_count("num_words", num_words)
     return _draw_topics(host_generator(key), num_topics, num_words, eta)
 
 
@@ -129,7 +132,7 @@ def sample_assignments(key: Key, alpha: ArrayLike, lengths: ArrayLike) -> Int[np
     lengths = document_lengths(lengths, np.size(lengths))
     if np.ndim(alpha) == 0:
         raise InputError(f"alpha is {alpha!r}; expected (K,) or (D, K), which gives the number of topics.")
-    alpha, rng = as_prior("alpha", alpha, len(lengths), np.shape(alpha)[-1]), host_generator(key)
+    alpha, rng = as_concentrations("alpha", alpha, len(lengths), np.shape(alpha)[-1]), host_generator(key)
     parts = _parts(lengths)
     return np.concatenate(
         [_polya_urn(rng, alpha if len(alpha) == 1 else alpha[p], lengths[p]) for p in parts]
@@ -147,7 +150,7 @@ def sample_words(key: Key, topics: ArrayLike, assignments: ArrayLike) -> Int[np.
 
 def count_tokens(words: ArrayLike, lengths: ArrayLike, num_words: int) -> sparse.csr_array:
     """Documents-by-words counts, in int32, of flat tokens."""
-    check_sizes(num_words=num_words)
+    check_count("num_words", num_words)
     words, lengths = _ids("words", words, num_words), document_lengths(lengths, np.size(lengths))
     offsets = _offsets(lengths)
     if words.shape != (offsets[-1],):
@@ -198,7 +201,7 @@ def _tally(ids: np.ndarray, lengths: np.ndarray, width: int) -> sparse.csr_array
 
 
 def _draw_topics(rng: np.random.Generator, num_topics: int, num_words: int, eta: ArrayLike) -> np.ndarray:
-    eta = as_prior("eta", eta, num_topics, num_words)
+    eta = as_concentrations("eta", eta, num_topics, num_words)
     return _dirichlet_rows(rng, np.broadcast_to(eta, (num_topics, num_words)))
 
 
@@ -230,3 +233,22 @@ def _ids(name: str, value: ArrayLike, size: int) -> np.ndarray:
     if ids.size and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= size):
         raise InputError(f"{name} must be integers from 0 to {size - 1}, but they are {ids}.")
     return ids
+
+
+def sample_given(
+    key: Key,
+    topics: Float[Array, "K V"],
+    assignments: Int[np.ndarray, " T"],
+    lengths: Int[np.ndarray, " D"],
+    proportions: Float[np.ndarray, "D K"] | None = None,
+) -> SampledCorpus:
+    """The last step of a generative process: a word for each token, from the topic that it was assigned."""
+    words, offsets = sample_words(key, topics, assignments), np.concatenate([[0], np.cumsum(lengths)])
+    counts = count_tokens(words, lengths, topics.shape[1])
+    return SampledCorpus(counts, np.asarray(topics), proportions, words, assignments, offsets)
+
+
+def choose(rng: np.random.Generator, weights: Any, size: int) -> Int[np.ndarray, " size"]:
+    """Indices drawn in proportion to the weights."""
+    weights = np.asarray(weights, np.float64)
+    return rng.choice(len(weights), size, p=weights / weights.sum())

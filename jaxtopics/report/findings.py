@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import html
-import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,29 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from jaxtopics.analysis.bins import Bins, clusters_of, groups_of, times_of
+from jaxtopics.analysis.prevalence import Prevalence, prevalence_in
 from jaxtopics.analysis.proportions import from_words_alone
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.data.columns import as_list, cell_text, is_frame, unique_names
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.data.dates import parse_dates
-from jaxtopics.data.documents import Documents, read_documents
-from jaxtopics.data.matrices import counts_of_frame
-from jaxtopics.data.metadata import category_key, one_each
-from jaxtopics.evaluation import coherence, stability
-from jaxtopics.report.page import render
-from jaxtopics.report.prevalence import (
-    Bins,
-    Clusters,
-    Prevalence,
-    find_clusters,
-    group_bins,
-    prevalence_in,
-    time_bins,
-)
-from jaxtopics.report.sheets import Sheet
+from jaxtopics.analysis.quality import quality
+from jaxtopics.analysis.words import Lexicon, Names, topic_names
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.matrices import counts_of_frame
+from jaxtopics.evaluation import coherence
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.io.documents import Documents, read_documents
+from jaxtopics.io.sheets import Sheet
+from jaxtopics.metadata.categories import category_key
+from jaxtopics.metadata.cells import as_list, cell_text, is_frame, unique_names
 from jaxtopics.report.views import View, views
-from jaxtopics.report.words import Lexicon, Names, topic_names
-from jaxtopics.storage import atomic_path
 from jaxtopics.types import InputError
 
 
@@ -45,22 +34,8 @@ class MeasuredView(NamedTuple):
     by_group: Prevalence | None = None
 
 
-class Report:
-    """What a model finds in documents. A notebook shows it as a page, and `save` writes that page.
-
-    Args:
-        documents: Anything that `transform` accepts. A table or a file brings its ids and columns.
-        time: A column of dates, by its name or as one value for each document.
-        group: A column of groups, likewise.
-        cluster: A column, likewise, that documents share if they are not independent, such as their speech or
-            author. By default, the passages of one document are a cluster, or else those with the same `time`.
-        period: "hour", "day", "week", "month", "quarter", "year" or "decade". By default, what suits the dates.
-        names: Topics' names, as a list or by topic number.
-        held_out: Documents that the model did not train on, for its perplexity.
-        other_fits: The same model fitted with other seeds, for each topic's stability.
-        corpus: The documents already counted in the model's vocabulary, if you have them.
-        known: What else `transform` takes for this model.
-    """
+class Findings:
+    """The part of a `Report` that knows no HTML."""
 
     def __init__(
         self,
@@ -76,7 +51,7 @@ class Report:
         other_fits: Sequence[Fitted] = (),
         title: str = "Topics",
         corpus: Corpus | None = None,
-        **known: Any,
+        **side_info: Any,
     ) -> None:
         self.fitted, self.title, self.lexicon = fitted, title, Lexicon(fitted)
         self.names = topic_names(fitted, names)
@@ -90,9 +65,9 @@ class Report:
         self._clusters = (
             getattr(self._times, "dates", None) if cluster is None else clusters_of(self.documents, cluster)
         )
-        self._labels = known.get("labels")
+        self._labels = side_info.get("labels")
         self.settings = fitted.provenance.settings | quality(fitted, held_out, other_fits)
-        self.proportions: Float[np.ndarray, "D K"] = fitted.transform(self.corpus, **known)
+        self.proportions: Float[np.ndarray, "D K"] = fitted.transform(self.corpus, **side_info)
 
     @cached_property
     def coherence(self) -> Float[np.ndarray, " K"]:
@@ -114,10 +89,8 @@ class Report:
         """Proportions that owe nothing to the labels or covariates by which they may be compared."""
         if not self.fitted.model.learns_from_metadata:
             return self.proportions, 1.0
-        labels, classes = (
-            self._labels,
-            {category_key(name) for name in getattr(self.fitted.model, "classes", ())},
-        )
+        labels = self._labels
+        classes = {category_key(name) for name in getattr(self.fitted.model, "classes", ())}
         if (
             labels is None
             and self._groups is not None
@@ -188,53 +161,11 @@ class Report:
                     )
         return sheets
 
-    def html(self) -> str:
-        """The page: one file that needs no network."""
-        return render(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        with atomic_path(path) as temporary:
-            temporary.write_bytes(self.html().encode())
-
-    def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and scripts apart from the notebook's.
-        return (
-            f'<iframe title="Topics" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.html())}" '
-            'style="width:100%;height:820px;border:0"></iframe>'
-        )
-
-    def __repr__(self) -> str:
-        return f"<Report: {self.fitted.num_topics} topics in {len(self.documents):,} documents>"
-
-
-def quality(fitted: Fitted, held_out: Any, other_fits: Sequence[Fitted], **known: Any) -> dict[str, Any]:
-    """The measures that need more than the model, as JSON that can be saved among its settings."""
-    found: dict[str, Any] = {}
-    if held_out is not None:
-        corpus = fitted.encode(held_out)
-        score = fitted.held_out(corpus, **known)
-        found["held_out"] = {
-            "perplexity": score.perplexity if np.isfinite(score.perplexity) else None,
-            "documents": len(corpus),
-            "tokens": float(score.num_tokens),
-        }
-    if other_fits:
-        scores = stability([np.asarray(each.topics) for each in (fitted, *other_fits)])
-        found["stability"] = {"seeds": 1 + len(other_fits), "topics": scores.per_topic.tolist()}
-    return found
-
 
 def topics_sheet(lexicon: Lexicon, names: list[str], measures: Mapping[str, Any], count: int = 20) -> Sheet:
-    return Sheet.of(
-        {
-            "topic": np.arange(len(names)),
-            "name": names,
-            "size": lexicon.sizes,
-            **measures,
-            "words": list(map(" ".join, lexicon.top(count))),
-            "distinctive_words": list(map(" ".join, lexicon.top(count, 0.6))),
-        }
-    )
+    columns = {"topic": np.arange(len(names)), "name": names, "size": lexicon.sizes, **measures}
+    words, distinctive = (list(map(" ".join, lexicon.top(count, weight))) for weight in (0.0, 0.6))
+    return Sheet.of(columns | {"words": words, "distinctive_words": distinctive})
 
 
 def documents_sheet(
@@ -255,32 +186,6 @@ def documents_sheet(
 
 def id_name(documents: Documents) -> str:
     return "id" if documents.id_column in (None, "column_1") else str(documents.id_column)
-
-
-def times_of(documents: Documents, time: Any, period: str | None = None, order: str | None = None) -> Bins:
-    if isinstance(time, Bins):
-        return time
-    if isinstance(time, str):
-        return time_bins(documents.dates(time, order), period)
-    cells = one_each("time", time, len(documents))
-    if getattr(getattr(time, "dtype", None), "kind", "") != "M":
-        time = parse_dates(list(map(cell_text, cells)), order, "time")
-    return time_bins(time, period)
-
-
-def groups_of(documents: Documents, group: Any) -> Bins:
-    if isinstance(group, Bins):
-        return group
-    values = documents.column(group) if isinstance(group, str) else group
-    return group_bins(one_each("group", values, len(documents)))
-
-
-def clusters_of(documents: Documents, cluster: Any) -> Clusters:
-    if isinstance(cluster, Clusters):
-        return cluster
-    if isinstance(cluster, str):
-        return find_clusters(documents.column(cluster), cluster[:80])
-    return find_clusters(one_each("cluster", cluster, len(documents)))
 
 
 def _as_documents(data: Any, fitted: Fitted) -> Documents:

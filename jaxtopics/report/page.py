@@ -10,23 +10,24 @@ import dataclasses
 import hashlib
 import html
 import json
+import os
 import shlex
 from importlib import metadata, resources
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from jaxtopics.analysis.examples import typical_documents
+from jaxtopics.analysis.prevalence import Prevalence
+from jaxtopics.analysis.topic_map import topic_map
+from jaxtopics.analysis.words import Lexicon
+from jaxtopics.io.sheets import plain_values
 from jaxtopics.report.command import without_folders
-from jaxtopics.report.excerpts import Passages, typical_documents
-from jaxtopics.report.prevalence import Prevalence
-from jaxtopics.report.sheets import plain_values
-from jaxtopics.report.topic_map import topic_map
+from jaxtopics.report.excerpts import Passages
+from jaxtopics.report.findings import Findings
 from jaxtopics.report.views import Card
-from jaxtopics.report.words import Lexicon
-
-if TYPE_CHECKING:
-    from jaxtopics.report.findings import Report
+from jaxtopics.storage import atomic_path
 
 SCRIPTS = ("elements.js", "charts.js", "topics.js", "tabs.js")
 _WORDS_SHOWN, _SLIDER_STEPS = 15, 10
@@ -36,7 +37,7 @@ _GROUPS_SHOWN, _PREVALENCE_CELLS = 40, 80_000
 _HISTORY_POINTS = 500
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     assets = resources.files(__package__) / "assets"
     script = "\n".join((assets / name).read_text("utf-8") for name in SCRIPTS)
     data = json.dumps(page_data(report), ensure_ascii=False, separators=(",", ":"), allow_nan=False)
@@ -50,7 +51,7 @@ def render(report: Report) -> str:
     return page.encode(errors="replace").decode()
 
 
-def page_data(report: Report) -> dict[str, Any]:
+def page_data(report: Findings) -> dict[str, Any]:
     lexicon, corpus = report.lexicon, report.corpus
     chart = topic_map(lexicon.topics, lexicon.sizes)
     examples, words, keywords = _examples(report), _ranked_words(lexicon), lexicon.keywords()
@@ -142,7 +143,7 @@ def _search_index(lexicon: Lexicon) -> dict[str, Any]:
     return {"words": words, "topics": found, "others": [name[:80] for name in lexicon.other_sources]}
 
 
-def _examples(report: Report) -> list[list[dict[str, Any]]]:
+def _examples(report: Findings) -> list[list[dict[str, Any]]]:
     each_topic = _ALL_PASSAGES_CHARACTERS // report.fitted.num_topics
     count = int(np.clip(each_topic // _PASSAGE_CHARACTERS, 2, _EXAMPLES))
     length = int(np.clip(each_topic // count, 100, _PASSAGE_CHARACTERS))
@@ -178,8 +179,7 @@ def _prevalence(prevalence: Prevalence, shown: np.ndarray) -> dict[str, Any]:
 
 
 def _fullest(prevalence: Prevalence, count: int) -> np.ndarray:
-    count = min(count, _PREVALENCE_CELLS // prevalence.mean.shape[1])
-    return np.sort(np.argsort(-prevalence.num_documents, kind="stable")[:count])
+    return prevalence.fullest(min(count, _PREVALENCE_CELLS // prevalence.mean.shape[1]))
 
 
 def _by_group(prevalence: Prevalence | None) -> dict[str, Any] | None:
@@ -204,7 +204,7 @@ def _card(card: Card) -> dict[str, Any]:
     return card._asdict() | {"children": list(map(_card, card.children))}
 
 
-def _history(report: Report) -> dict[str, Any] | None:
+def _history(report: Findings) -> dict[str, Any] | None:
     history = report.fitted.history
     if history is None or not len(history):
         return None
@@ -218,7 +218,7 @@ def _history(report: Report) -> dict[str, Any] | None:
     }
 
 
-def _settings(report: Report) -> list[tuple[str, str]]:
+def _settings(report: Findings) -> list[tuple[str, str]]:
     """What it takes to repeat the fit."""
     fitted = report.fitted
     settings = {"model": type(fitted.model).__name__, **vars(fitted.model), **report.settings}
@@ -243,3 +243,39 @@ def _settings(report: Report) -> list[tuple[str, str]]:
         name: value for name, value in settings.items() if name not in hidden and type(value) is not dict
     }
     return [(name.replace("_", " "), spell(value)) for name, value in shown.items() if spell(value)]
+
+
+class Report(Findings):
+    """What a model finds in documents. A notebook shows it as a page, and `save` writes that page.
+
+    Args:
+        documents: Anything that `transform` accepts. A table or a file brings its ids and columns.
+        time: A column of dates, by its name or as one value for each document.
+        group: A column of groups, likewise.
+        cluster: A column, likewise, that documents share if they are not independent, such as their speech or
+            author. By default, the passages of one document are a cluster, or else those with the same `time`.
+        period: "hour", "day", "week", "month", "quarter", "year" or "decade". By default, what suits the dates.
+        names: Topics' names, as a list or by topic number.
+        held_out: Documents that the model did not train on, for its perplexity.
+        other_fits: The same model fitted with other seeds, for each topic's stability.
+        corpus: The documents already counted in the model's vocabulary, if you have them.
+        side_info: What else `transform` takes for this model.
+    """
+
+    def html(self) -> str:
+        """The page: one file that needs no network."""
+        return render(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(self.html().encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            f'<iframe title="Topics" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.html())}" '
+            'style="width:100%;height:820px;border:0"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Report: {self.fitted.num_topics} topics in {len(self.documents):,} documents>"

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.algorithms import crossfit_settings
-from jaxtopics.data.packing import Layout
-from jaxtopics.fitting.backend import Backend
+from jaxtopics.algorithms import crossfit
+from jaxtopics.layout.packing import Layout
+from jaxtopics.runners.backend import Backend
 from tests import planted
 
 TRUTH = planted.sparse_topics()
@@ -40,9 +40,9 @@ def test_topics_formed_on_a_sample_end_with_every_token_counted():
 
 
 def test_empty_columns_take_no_tokens_and_are_not_among_the_topics(monkeypatch):
-    monkeypatch.setattr(crossfit_settings, "QUICK_COLUMNS", 0)
+    monkeypatch.setattr(crossfit.core, "CHEAP_COLUMNS", 0)
     counts, totals = planted.draw(TRUTH, 3000, 120, 0.1), []
-    fitted = jt.fit(jt.LDA(20), counts, callback=lambda progress: totals.append(progress.state.common.total))
+    fitted = jt.fit(jt.LDA(20), counts, callback=lambda progress: totals.append(progress.state.shared.counts))
     assert (totals[0].shape[1], totals[-1].shape[1]) == (32, 24) and not totals[-1][:, 20:].any()
     assert fitted.sizes.sum() == pytest.approx(counts.sum(), rel=1e-4)
     assert planted.worst_distance(fitted.topics, TRUTH) < 0.1
@@ -93,7 +93,7 @@ def test_stop_words_gather_in_a_heavy_topic():
 
 
 @pytest.mark.parametrize(
-    "layout", [Layout(num_shards=3), Layout(launch_slots=2000)], ids=["threads", "accelerator"]
+    "layout", [Layout(num_slices=3), Layout(slots_per_call=2000)], ids=["threads", "accelerator"]
 )
 def test_the_layout_changes_a_step_only_by_rounding(layout):
     corpus = jt.Corpus.from_counts(planted.draw(planted.bars(), 900, 30, 0.3))
@@ -102,7 +102,19 @@ def test_the_layout_changes_a_step_only_by_rounding(layout):
     def stepped(layout):
         data = algorithm.pack(corpus, layout)
         state, info = algorithm.step(key, algorithm.init(key, data, run=run), data, run=run)
-        return state.common.total, info.objective
+        return state.shared.counts, info.objective
 
     for ours, plain in zip(stepped(layout), stepped(Layout()), strict=True):
         np.testing.assert_allclose(ours, plain, rtol=1e-3)
+
+
+def test_the_schedule_is_recorded_and_repeats_the_fit(tmp_path):
+    counts = jt.random.sample_lda(
+        jax.random.key(0), num_documents=200, num_words=90, num_topics=4, length=30
+    ).counts
+    fitted = jt.fit(jt.LDA(4), counts, options={"explore_steps": 5}, num_threads=1)
+    assert (fitted.schedule.explore_steps, fitted.schedule.overtime) == (5, 0)
+    fitted.save(tmp_path / "model")
+    again = jt.fit(jt.LDA(4), counts, options=jt.load(tmp_path / "model").schedule._asdict(), num_threads=2)
+    assert again.schedule == fitted.schedule
+    np.testing.assert_allclose(again.topics, fitted.topics, atol=1e-5)

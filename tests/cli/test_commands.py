@@ -10,7 +10,7 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics.cli import batches, terminal
-from jaxtopics.data.documents import read_documents
+from jaxtopics.io.documents import read_documents
 
 
 def test_transform_in_batches_gives_the_file_that_fit_wrote(run, results, news, monkeypatch, tmp_path):
@@ -105,7 +105,7 @@ def test_select_and_auto_find_the_planted_number(run, news, rows, monkeypatch):
     options = [news, "--model", "mixture", "--seeds", 1, "--json"]
     assert json.loads(run("select", *options, "--topics", "1,3", "--out", "search").out)["best"] == 3
     assert [row["num_topics"] for row in rows("search/select.csv")] == ["1", "3"]
-    monkeypatch.setattr("jaxtopics.api.select._search", lambda *_: [1, 3])  # each K costs a compilation
+    monkeypatch.setattr("jaxtopics.fitting.select._search", lambda *_: [1, 3])  # each K costs a compilation
     assert json.loads(run("fit", *options, "--topics", "auto", "--held-out", 0).out)["num_topics"] == 3
     assert len(rows("news-topics/select.csv")) == 2
 

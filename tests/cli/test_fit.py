@@ -11,8 +11,8 @@ from pyarrow import parquet
 
 import jaxtopics as jt
 from jaxtopics.cli import COMMANDS, build_parser, demo, models, training
-from jaxtopics.data.documents import Documents, read_documents
 from jaxtopics.fitting.driver import Driver
+from jaxtopics.io.documents import Documents, read_documents
 
 
 def topic_of(word, topics):

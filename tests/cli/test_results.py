@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.report import sheets
+from jaxtopics.io import sheets
 from jaxtopics.report.command import without_folders
 
 

@@ -11,6 +11,8 @@ import jaxtopics as jt
 
 NUM_DOCUMENTS = 24
 VOCABULARY = tuple(f"word{letter}" for letter in "abcdefghijkl")
+THEMES = [None, *("abc"[row % 3] for row in range(1, NUM_DOCUMENTS))]
+QUICK = {"inner_steps": 1}
 
 
 def tiny_corpus(seed=0):
@@ -31,7 +33,7 @@ class Case:
     model: object
     method: str | None = None
     corpus: Callable = tiny_corpus
-    known: dict = dataclasses.field(default_factory=dict)  # further keywords of `fit`, such as labels
+    side_info: dict = dataclasses.field(default_factory=dict)  # further keywords of `fit`, such as labels
     options: dict = dataclasses.field(default_factory=dict)  # fields of the algorithm
     steps: int = 8
     label: str = ""  # tells apart rows with the same model and method

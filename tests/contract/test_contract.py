@@ -8,7 +8,7 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics.algorithms.base import run_steps
-from jaxtopics.fitting.backend import accelerator_layout
+from jaxtopics.runners.backend import accelerator_layout
 from tests.compilations import count_compilations
 from tests.contract.case import all_cases, tiny_corpus
 
@@ -23,14 +23,14 @@ class Row:
         self.state_types = []  # before and after each step that `program` traces
 
     def algorithm_of(self, model):
-        bound = model.bind(self.corpus, **self.case.known)
+        bound = model.bind(self.corpus, **self.case.side_info)
         return bound.algorithm(self.case.method, **self.case.options).adapt(self.corpus)
 
     def fit(self, model=None, seed=0, **more):
         case = self.case
         return jt.fit(
             model or case.model, self.corpus, method=case.method, seed=seed,
-            options=case.options, num_threads=1, **case.known, **{"max_steps": case.steps} | more,
+            options=case.options, num_threads=1, **case.side_info, **{"max_steps": case.steps} | more,
         )  # fmt: skip
 
     @cached_property

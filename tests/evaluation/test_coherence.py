@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from jaxtopics.data.corpus import Corpus
+from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.evaluation import coherence, cooccurrence
 from jaxtopics.types import InputError
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxtopics.data.prepare import prepare
+from jaxtopics.io.prepare import prepare
 from tests.fitting.planted import corpus
 
 

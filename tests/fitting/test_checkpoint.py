@@ -93,7 +93,7 @@ def test_a_checkpoint_of_another_fit_is_refused_with_the_reason(tmp_path):
         ({"model": jt.LDA(5)}, "with 4 topics, and is now LDA with 5"),
         ({"model": jt.LDA(4, eta=0.5)}, "eta was None, and is now 0.5"),
         ({"method": "gibbs"}, "CrossFittedEM, and is now Gibbs"),
-        ({"options": {"push": 1.1}}, "push was"),
+        ({"options": {"leave_out_weight": 1.1}}, "leave_out_weight was"),
         ({"stream": True}, "in memory, and is now streamed"),
         ({"checkpoint": tmp_path / "model.npz"}, "holds a jaxtopics model"),
     ]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.fitting.devices import Size, choose_topic_shards, fits_in_memory
+from jaxtopics.runners.devices import Size, choose_topic_shards, fits_in_memory
 from tests.fitting.planted import MODEL, NUM_TOPICS, NUM_WORDS, corpus, distance_from_truth, one_step
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -44,7 +44,7 @@ def test_two_hosts_agree_with_one_and_read_their_own_shards(start, tmp_path):
     assert_agrees_with_one_device(first)
     for name in "whole", "streamed":
         np.testing.assert_array_equal(first[name], second[name])
-    assert sorted([*first["shards"], *second["shards"]]) == list(range(first["num_shards"]))
+    assert sorted([*first["shards"], *second["shards"]]) == list(range(first["num_slices"]))
     assert "different data, settings" in str(first["refusal"])
 
 

@@ -7,15 +7,14 @@ import pytest
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.algorithms import streamed
+from jaxtopics.algorithms.crossfit import core, streamed
 from jaxtopics.algorithms.sweep import Visit, sweep
-from jaxtopics.api import plan
-from jaxtopics.data import streams
-from jaxtopics.data.blocks import Blocks, Tier
-from jaxtopics.data.packing import Layout
-from jaxtopics.data.shards import HeldCorpus
-from jaxtopics.data.streams import Part
-from jaxtopics.fitting.backend import accelerator_layout
+from jaxtopics.corpus.sharded import HeldCorpus
+from jaxtopics.fitting import plan
+from jaxtopics.layout import streams
+from jaxtopics.layout.blocks import Blocks, LengthBucket
+from jaxtopics.layout.packing import Layout
+from jaxtopics.runners.backend import accelerator_layout
 from tests.fitting.planted import MODEL, NUM_WORDS, SETTINGS, corpus, distance_from_truth
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -24,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
 @pytest.mark.parametrize("layout", [Layout(), Layout(3), Layout(2, 1024)])
 def test_the_pieces_of_all_parts_and_hosts_hold_each_token_once(layout, monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_ENTRIES", 2000)
-    monkeypatch.setattr(streams, "PIECE_SLOTS", 1024)
+    monkeypatch.setattr(streams, "BATCH_SLOTS", 1024)
     rng = np.random.default_rng(0)
     counts = sparse.csr_array(
         rng.poisson(rng.choice([0, 0.01, 0.02, 2], (300, 1), p=[0.1, 0.4, 0.4, 0.1]), (300, 900))
@@ -32,11 +31,11 @@ def test_the_pieces_of_all_parts_and_hosts_hold_each_token_once(layout, monkeypa
     source, totals = HeldCorpus(jt.Corpus(counts)), np.zeros(900)
     for host in range(2):
         stream = streams.Stream(source, 3, host, 2)
-        for part in Part(0, 1), Part(1, 3):
-            for fold in stream.pieces(part, map(stream.read, stream.chunks(part)), layout):
-                assert len(fold) == layout.num_shards
-                for (tier,) in fold:
-                    np.add.at(totals, tier.blocks.words[: tier.used], tier.blocks.counts[: tier.used])
+        for part in range(0, 1), range(1, 3):
+            for fold in stream.batches(part, map(stream.read, stream.chunks(part)), layout):
+                assert len(fold) == layout.num_slices
+                for (bucket,) in fold:
+                    np.add.at(totals, bucket.blocks.words[: bucket.used], bucket.blocks.counts[: bucket.used])
     np.testing.assert_array_equal(totals, counts.sum(0))
     assert sum(stream.documents) == 300
 
@@ -135,15 +134,15 @@ def count_up(counts, launch):
     """Every slot holds word 0."""
     blocks = Blocks(np.zeros(counts.shape, np.int32), counts, np.zeros(counts.shape[:2], np.int32))
 
-    def total(tier):
+    def total(bucket):
         return sweep(
             lambda rows, block, _: Visit(block.counts[..., None], block.counts.sum()),
             jnp.ones((2, 1)),
-            (tier,),
+            (bucket,),
             None,
         )
 
-    return float(jax.jit(total)(Tier(blocks, np.int32(len(counts)), launch))[0].by_word[0, 0])
+    return float(jax.jit(total)(LengthBucket(blocks, np.int32(len(counts)), launch))[0].by_word[0, 0])
 
 
 def test_one_word_is_counted_past_2_to_the_24():
@@ -167,9 +166,11 @@ def test_a_streamed_fit_of_more_than_2_to_the_31_tokens_keeps_its_totals():
 def test_the_streamed_step_lowers_for_accelerators():
     stream, inner = streams.Stream(HeldCorpus(jt.Corpus(corpus().counts)), 1), MODEL.algorithm(surplus=0)
     [shard] = next(
-        stream.pieces(Part(0, 1), map(stream.read, stream.chunks(Part(0, 1))), accelerator_layout(4, 1 << 20))
+        stream.batches(
+            range(0, 1), map(stream.read, stream.chunks(range(0, 1))), accelerator_layout(4, 1 << 20)
+        )
     )
-    common, table = jax.eval_shape(inner.start, stream.totals, None)
+    common, table = jax.eval_shape(core._start, inner, None, stream.totals, None)
     traced = jax.jit(streamed.expect_afresh).trace((inner, common, table, stream.totals), shard, None)
     for platform in "cuda", "tpu":
         assert "callback" not in traced.lower(lowering_platforms=(platform,)).as_text()

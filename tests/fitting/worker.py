@@ -30,7 +30,7 @@ def devices(folder):
     held = []
 
     def watch(progress):
-        held.append([shard.data.shape for shard in progress.state.inner.common.total.addressable_shards])
+        held.append([shard.data.shape for shard in progress.state.inner.shared.counts.addressable_shards])
 
     found = {"split_step": one_step(topic_shards=2)} | whole_fits(folder)
     found["only_topics_split"] = one_step(topic_shards=2, devices=jax.devices()[:2])
@@ -50,9 +50,9 @@ def extensions(folder):
             for name, devices in ("one", jax.devices()[:1]), ("four", jax.devices()):
                 held = []
                 found[f"{case}, {name}"] = jt.fit(
-                    model, case.corpus(), max_steps=6, options=case.options | {"surplus": 1.0}, **case.known,
+                    model, case.corpus(), max_steps=6, options=case.options | {"surplus": 1.0}, **case.side_info,
                     devices=devices, topic_shards=min(len(devices), 2),
-                    callback=lambda progress, held=held: held.append(progress.state.common.total),
+                    callback=lambda progress, held=held: held.append(progress.state.shared.counts),
                 ).topics  # fmt: skip
             found[f"{case}, share"] = held[-1].addressable_shards[0].data.size / held[-1].size
     return found
@@ -60,8 +60,8 @@ def extensions(folder):
 
 def hosts(folder, host, port):
     import jaxtopics as jt
-    from jaxtopics.data.shards import PreparedCorpus
-    from jaxtopics.data.streams import Stream
+    from jaxtopics.io.prepared import PreparedCorpus
+    from jaxtopics.layout.streams import Stream
     from tests.fitting.planted import MODEL, SETTINGS, corpus
 
     jax.distributed.initialize(
@@ -73,7 +73,7 @@ def hosts(folder, host, port):
     found = whole_fits(folder) | {
         "streamed": jt.fit(MODEL, folder / "corpus", stream=True, **SETTINGS).topics,
         "shards": sorted(shards),
-        "num_shards": len(PreparedCorpus(folder / "corpus").shards),
+        "num_slices": len(PreparedCorpus(folder / "corpus").shards),
     }
     try:
         jt.fit(MODEL, corpus().counts, seed=int(host))

@@ -254,3 +254,13 @@ def test_narrow_topics_leave_the_sums_in_float32(narrow):
     ones = jnp.ones((3000, 2), narrow)
     assert jt.kernels.expected_counts(np.zeros(3000, int), ones[:, 0], ones, 1).tolist() == [[3000], [3000]]
     assert jax.grad(jt.kernels.elbo_loss)(topics, *inputs).dtype == narrow
+
+
+def test_a_block_of_the_wrong_shape_is_refused():
+    likelihood, counts, alpha = (
+        np.ones((2, 5, 3), np.float32),
+        np.ones((2, 5), np.float32),
+        np.ones((2, 3), np.float32),
+    )
+    with pytest.raises(AssertionError, match="shape"):
+        jt.kernels.fold_in(likelihood, counts[:1], alpha)  # It would broadcast.

@@ -7,11 +7,11 @@ import pytest
 from scipy.special import betaln, gammaln
 
 import jaxtopics as jt
-from jaxtopics.algorithms.ailments import AilmentParameters
-from jaxtopics.api.fitted import Provenance
 from jaxtopics.evaluation import match_topics
-from jaxtopics.fitting.backend import Backend
 from jaxtopics.fitting.driver import Driver
+from jaxtopics.fitting.fitted import Provenance
+from jaxtopics.models.atam.em import AilmentParameters
+from jaxtopics.runners.backend import Backend
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 

@@ -4,10 +4,10 @@ import pytest
 from scipy import sparse
 
 import jaxtopics as jt
-from jaxtopics.data.packing import Layout
-from jaxtopics.data.strands import pack_sequences
 from jaxtopics.evaluation.completion import halve, halve_tokens
-from jaxtopics.models.hmm import Chain
+from jaxtopics.layout.packing import Layout
+from jaxtopics.models.hmm.model import Chain
+from jaxtopics.models.hmm.sequence_blocks import pack_sequences
 from tests.kernels.test_markov import enumerate_paths
 
 TRUTH = Chain(
@@ -62,7 +62,7 @@ def test_a_step_matches_enumeration():
         firsts, pairs = firsts + posteriors[0], pairs + counts
         np.add.at(by_word, words, posteriors)
     algorithm, key = jt.HMM(3, 0.5, 0.25).algorithm(), jax.random.key(0)
-    for layout in (Layout(), Layout(num_shards=2, launch_slots=1 << 12)):
+    for layout in (Layout(), Layout(num_slices=2, slots_per_call=1 << 12)):
         data = algorithm.pack(ordered(SHORT), layout)
         state = jax.eval_shape(algorithm.init, key, data)._replace(parameters=TRUTH)
         found = jax.jit(algorithm.step)(key, state, data)[0].parameters
@@ -82,7 +82,7 @@ def test_a_planted_chain_is_found_from_short_and_long_documents():
 def test_memory_follows_the_tokens():
     corpus = ordered([[1, 2, 3]] * 20_000 + [np.ones(100_000, int)])
     (fold,) = pack_sequences(corpus.sequences, 9, Layout(2)).folds
-    counts = [tier.blocks.counts for shard in fold for tier in shard]
+    counts = [bucket.blocks.counts for shard in fold for bucket in shard]
     assert sum(map(np.sum, counts)) == 160_000 and sum(map(np.size, counts)) < 2 * 160_000
 
 

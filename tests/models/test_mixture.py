@@ -4,8 +4,8 @@ import pytest
 from sklearn.naive_bayes import MultinomialNB
 
 import jaxtopics as jt
-from jaxtopics.api.fitted import Provenance
-from jaxtopics.data.labels import number_labels
+from jaxtopics.fitting.fitted import Provenance
+from jaxtopics.metadata.labels import number_labels
 from jaxtopics.models.mixture import Mixture
 from tests.two_topics import ALPHA, DOCUMENTS, TOPICS, WORDS
 

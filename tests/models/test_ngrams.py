@@ -6,10 +6,10 @@ import pytest
 from scipy.special import gammaln
 
 import jaxtopics as jt
-from jaxtopics.algorithms.ngrams import NGrams
-from jaxtopics.data.pairs import count_pairs, find_pairs
 from jaxtopics.evaluation import match_topics
 from jaxtopics.evaluation.completion import halve_tokens
+from jaxtopics.models.ngrams.em import NGrams
+from jaxtopics.models.ngrams.pairs import count_pairs, find_pairs
 from jaxtopics.report import Report
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

@@ -6,9 +6,9 @@ import pytest
 from scipy.special import gammaln
 
 import jaxtopics as jt
-from jaxtopics.algorithms.polylingual import Polylingual
-from jaxtopics.data.translations import number_languages, number_links
 from jaxtopics.evaluation import match_topics
+from jaxtopics.models.polylingual.em import Polylingual
+from jaxtopics.models.polylingual.translations import number_languages, number_links
 from jaxtopics.report import Report
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.algorithms.tree import Hierarchy
 from jaxtopics.evaluation import match_topics
-from jaxtopics.kernels import nested
+from jaxtopics.models.tree import kernels as nested
+from jaxtopics.models.tree.em import Hierarchy
 from jaxtopics.report import Report
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

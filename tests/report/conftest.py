@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import jaxtopics as jt
-from jaxtopics.api.fitted import Provenance
 from jaxtopics.fitting.driver import History
+from jaxtopics.fitting.fitted import Provenance
 from jaxtopics.report import Report
 
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1><!--<script>"

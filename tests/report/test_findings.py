@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import jaxtopics as jt
+from jaxtopics.analysis.topic_map import topic_map
 from jaxtopics.report import Report
 from jaxtopics.report.page import page_data
-from jaxtopics.report.topic_map import topic_map
 
 
 def text_of(runs):

@@ -83,3 +83,15 @@ def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monke
         )
         assert fitted.vocabulary == words
     assert steps == list(range(6, 31))
+
+
+def test_an_older_checkpoint_of_atam_goes_on(tmp_path, monkeypatch):
+    settings = {"model": jt.ATAM(2, 2, symptoms=["worda"]), "documents": tiny_corpus(), "max_steps": 12}
+    jt.fit(**settings, checkpoint=(path := tmp_path / "fit"), callback=lambda at: at.step == 9)
+    arrays, metadata = storage.load(path, kind="checkpoint")
+    counts, momentum, alpha, eta, stage, steps, weights, gamma, foreground, *rest = arrays.values()
+    older = counts, momentum, alpha, weights, gamma, foreground, eta, stage, steps, *rest
+    with monkeypatch.context() as then:
+        then.setattr(storage, "VERSION", 1)
+        storage.save(path, dict(zip(arrays, older, strict=True)), metadata, kind="checkpoint")
+    np.testing.assert_array_equal(jt.fit(**settings, checkpoint=path).ailments, jt.fit(**settings).ailments)

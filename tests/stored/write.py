@@ -17,7 +17,7 @@ UNFINISHED = {"model": jt.LDA(3), "max_steps": 30, "tolerance": 0, "num_threads"
 def write(folder):
     folder.mkdir()
     for case in {type(case.model): case for case in all_cases()}.values():
-        fitted = jt.fit(case.model, case.corpus(), method=case.method, options=case.options, **case.known)
+        fitted = jt.fit(case.model, case.corpus(), method=case.method, options=case.options, **case.side_info)
         fitted.save(folder / f"{type(case.model).__name__}.npz")
     corpus = jt.prepare([TEXTS], folder / "corpus", tokenizer=jt.Tokenizer("en", stem=True), phrases=True)
     jt.fit(

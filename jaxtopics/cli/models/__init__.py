@@ -1,6 +1,6 @@
-"""The models that `--model` reaches. Each file here adds a group of them, in its `MODELS` and `OPTIONS`.
+"""The models that `--model` reaches, each by the name of its file here.
 
-A model may name any file's options. Its own tables and tabs come from `report/views/`.
+A file has the model's `COMMAND_LINE`, and any `OPTIONS` of its own. Its tables and tabs come from `report/views/`.
 """
 
 from __future__ import annotations
@@ -11,44 +11,32 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.cli.models.rows import Kind, Option
-from jaxtopics.cli.options import given
+from jaxtopics.cli.options import SHARED_OPTIONS, Kind, Option, given
 from jaxtopics.cli.terminal import tell
-from jaxtopics.data.columns import listed, plain
-from jaxtopics.data.documents import Documents
-from jaxtopics.models.base import Model
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.model import Model
+from jaxtopics.io.documents import Documents
+from jaxtopics.metadata.cells import listed, plain
 from jaxtopics.types import InputError
 
-
-def _gather(table: str) -> dict[str, Any]:
-    groups = [importlib.import_module(f"{__name__}.{file.name}") for file in pkgutil.iter_modules(__path__)]
-    return {name: row for group in groups for name, row in getattr(group, table, {}).items()}
-
-
-OPTIONS: dict[str, Option] = _gather("OPTIONS")
-MODELS: dict[str, Kind] = _gather("MODELS")
+_FILES = {
+    file.name: importlib.import_module(f"{__name__}.{file.name}") for file in pkgutil.iter_modules(__path__)
+}
+MODELS: dict[str, Kind] = {name: file.COMMAND_LINE for name, file in _FILES.items()}
+OPTIONS: dict[str, Option] = SHARED_OPTIONS | {
+    name: option for file in _FILES.values() for name, option in getattr(file, "OPTIONS", {}).items()
+}
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    add(
-        "--model",
-        type=_name,
-        choices=MODELS,
-        default="lda",
-        metavar="NAME",
-        help=f"{', '.join(MODELS)} (default: lda)",
-    )
+    names = f"{', '.join(MODELS)} (default: lda)"
+    add("--model", type=_name, choices=MODELS, default="lda", metavar="NAME", help=names)
     for name, option in OPTIONS.items():
         users = ", ".join(model for model, kind in MODELS.items() if name in kind.options)
         value: dict[str, Any] = {"metavar": option.metavar, "type": option.type}
-        add(
-            _flag(name),
-            default=None,
-            help=f"{users}: {option.help}",
-            **value if option.metavar else {"action": "store_true"},
-        )
+        value = value if option.metavar else {"action": "store_true"}
+        add(_flag(name), default=None, help=f"{users}: {option.help}", **value)
 
 
 def _name(text: str) -> str:
@@ -79,7 +67,7 @@ def model_builder(arguments: argparse.Namespace) -> Callable[[int], Model]:
     return lambda num_topics: kind.model(**{"num_topics": num_topics} if kind.sized else {}, **settings)
 
 
-def known_columns(arguments: argparse.Namespace, documents: Documents) -> dict[str, Any]:
+def side_info_columns(arguments: argparse.Namespace, documents: Documents) -> dict[str, Any]:
     """What the model learns from besides the words, with one value for each document."""
     options = OPTIONS | dict(MODELS[arguments.model].columns)
     return {
@@ -90,13 +78,13 @@ def known_columns(arguments: argparse.Namespace, documents: Documents) -> dict[s
 
 
 def inference_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    """To save among a model's settings, for `known_for`: the arguments that name the columns it infers with."""
+    """To save among a model's settings, for `side_info_for`: the arguments that name the columns it infers with."""
     kind = MODELS[arguments.model]
     uses = [used for name in kind.infers_with for used in kind.columns.get(name, OPTIONS[name]).uses]
     return {"known": given(arguments, "model", *kind.infers_with, *uses)} if kind.infers_with else {}
 
 
-def known_for(fitted: Fitted, documents: Documents) -> dict[str, Any]:
+def side_info_for(fitted: Fitted, documents: Documents) -> dict[str, Any]:
     """The keywords of `transform` for these documents: the columns that the model was fitted with."""
     saved = fitted.provenance.settings.get("known")
     if saved is None:
@@ -106,4 +94,4 @@ def known_for(fitted: Fitted, documents: Documents) -> dict[str, Any]:
     if not any(plain(part) in present for name in names for part in (name, *name.split(","))):
         tell(f"Note: the file has no column {listed(names)}, so its topics come from its words alone.")
         return {}
-    return known_columns(argparse.Namespace(**saved), documents)
+    return side_info_columns(argparse.Namespace(**saved), documents)

@@ -1,6 +1,6 @@
 """What a model adds to the results that all models share. A model with nothing to add needs nothing here.
 
-Each file here registers functions with `views`, for a group of models.
+Each file here is named after a model, and registers a function with `views`.
 """
 
 import importlib

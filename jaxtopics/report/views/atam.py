@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxtopics.api.atam import FittedATAM
-from jaxtopics.report.sheets import Sheet
+from jaxtopics.analysis.words import Lexicon
+from jaxtopics.io.sheets import Sheet
+from jaxtopics.models.atam.fitted import FittedATAM
 from jaxtopics.report.views.base import Card, View, views
-from jaxtopics.report.words import Lexicon
 
 
 @views.register
@@ -21,17 +21,12 @@ def _ailments(fitted: FittedATAM, lexicon: Lexicon, names: Sequence[str]) -> lis
     def weighted(words: Sequence[Any], weights: np.ndarray) -> list[tuple[str, float]]:
         return [(str(word), float(weights[place[str(word)]])) for word in words[:8]]
 
-    cards = [
-        Card(
-            ailment.name,
-            f"{ailment.weight:.1%} of the messages",
-            [
-                (aspect, weighted(getattr(ailment, aspect), row))
-                for aspect, row in zip(aspects, rows, strict=True)
-            ],
-        )
-        for ailment, rows in zip(ailments, np.asarray(fitted.parameters.ailments), strict=True)
-    ]
+    cards = []
+    for ailment, rows in zip(ailments, np.asarray(fitted.parameters.ailments), strict=True):
+        lists = [
+            (name, weighted(getattr(ailment, name), row)) for name, row in zip(aspects, rows, strict=True)
+        ]
+        cards.append(Card(ailment.name, f"{ailment.weight:.1%} of the messages", lists))
     columns = {
         "ailment": np.arange(len(ailments)),
         "name": fitted.ailment_names,

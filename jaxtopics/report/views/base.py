@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxtopics.api.fitted import Fitted
-from jaxtopics.data.corpus import Corpus
-from jaxtopics.report.sheets import Sheet
-from jaxtopics.report.words import Lexicon
+from jaxtopics.analysis.words import Lexicon
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.io.sheets import Sheet
 
 
 class Card(NamedTuple):
@@ -47,3 +47,10 @@ class View(NamedTuple):
 def views(fitted: Fitted, lexicon: Lexicon, names: Sequence[str]) -> list[View]:
     """Register a function for a fitted class to give it views. `names` are the topics'."""
     return []
+
+
+SHOWN = 8  # rows of a list
+
+
+def heaviest(labels: Sequence[str], weights: Float[np.ndarray, " N"]) -> list[tuple[str, float]]:
+    return [(labels[place], float(weights[place])) for place in np.argsort(-weights)[:SHOWN]]

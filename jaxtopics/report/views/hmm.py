@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxtopics.api.hmm import FittedHMM
-from jaxtopics.report.sheets import Sheet
+from jaxtopics.analysis.words import Lexicon
+from jaxtopics.io.sheets import Sheet
+from jaxtopics.models.hmm.fitted import FittedHMM
 from jaxtopics.report.views.base import Card, View, views
-from jaxtopics.report.words import Lexicon
 
 
 @views.register

@@ -1,0 +1,453 @@
+"""Cross-fitted EM: expected counts in which no token votes for itself.
+
+It is an approximation. `docs/methods.md` states its updates and says what each part is for.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic, Self, TypeVar, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxtopics.algorithms.admixture import Priors, alpha_by_row, conclude, counts_at, smooth
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.crossfit.schedule import (
+    CorpusShape,
+    Schedule,
+    exploring_width,
+    has_stop_words,
+    make_schedule,
+    whole_vectors,
+)
+from jaxtopics.algorithms.crossfit.state import (
+    EXPLORE,
+    FINISH,
+    PLAIN_FINISH,
+    SETTLE,
+    DocumentCounts,
+    GlobalState,
+    PassTotals,
+    State,
+)
+from jaxtopics.algorithms.sweep import Statistics, Visit, sweep
+from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.kernels import leave_out
+from jaxtopics.kernels.expected_priors import certain_counts, expected_tables, match_entropy
+from jaxtopics.kernels.maximize import even_out, exposure, limit_alpha, update_prior
+from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.rows import TINY, first_rows, matmul, sum_first, sum_last
+from jaxtopics.kernels.shared_words import separation, word_sharing
+from jaxtopics.layout.blocks import Blocks, LengthBucket, Packed, WorkerSlice
+from jaxtopics.random import uniform
+from jaxtopics.types import InputError, Key, Scalar, float_type, on_host, pytree, static
+
+S = TypeVar("S", bound=GlobalState)
+T = TypeVar("T", bound=PassTotals)
+
+START_ALPHA, START_TOTAL = 0.05, 8.0  # under a larger total, many topics stay vague until they die
+SAMPLE_GROWTH = 1.2
+SETTLED_STRENGTH = 0.1  # what settling leaves of the leave-out weight's excess over 1
+FINISH_LEAVE_OUT_WEIGHT, FINISH_SOFTNESS = 2.0, 4.0
+SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
+BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
+LEAST_BACKGROUND = 0.3, 2.0  # its α afterwards is at least that share of the mean length, or else this much
+CHEAP_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
+
+
+@pytree
+class CrossFittedEM(Algorithm, Generic[S, T]):
+    """Explore with surplus topics, join them and settle, then finish with a few softer passes.
+
+    The loop, in `init`, `step` and `advance`, is the same for every model. A model plugs in by overriding:
+
+    - its packing: `pack`, `num_rows` and `starting_rows`;
+    - its E-step: `fold_topics`, `word_factors`, `document_prior` and `block_e_step`;
+    - its own state, a subclass of `GlobalState`: `start`, `m_step`, `merge`, `after_pass` and `conclude`;
+    - its part of the schedule: `model_settings` and `forming_steps`.
+
+    The fields that `Schedule` has are the user's options. `adapt` fills in those that are None.
+
+    Attributes:
+        pinned: How many leading topics keep their places when the surplus is joined.
+        keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
+    """
+
+    priors: Priors
+    _: dataclasses.KW_ONLY
+    pinned: int = static(default=0)
+    keeps_width: bool | None = static(default=None)
+    surplus: float | None = static(default=None)
+    explore_steps: int | None = static(default=None)
+    overtime: int | None = static(default=None)
+    has_background: bool | None = static(default=None)
+    inner_steps: int | None = static(default=None)
+    progress_tolerance: float | None = static(default=None)
+    distinct_share: float | None = static(default=None)
+    sample_tokens: ArrayLike | None = None
+    leave_out_weight: ArrayLike | None = None
+    finish_leave_out_weight: ArrayLike | None = None
+    finish_softness: ArrayLike | None = None
+
+    objective = "cross-fitted log-likelihood"
+    num_folds = 8
+    folds_at_once = 2
+    tolerance = 1e-5
+    entry_cost = 1  # the work of the E-step on a non-zero count, against LDA's
+    forming_steps = 0  # passes that begin the settling, before it may stop
+
+    @property
+    def model_settings(self) -> dict[str, Any]:
+        """The fields of the `Schedule` that this model sets whatever the corpus."""
+        return {}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The fields of the `Schedule` that are set."""
+        return {name: value for name in Schedule._fields if (value := getattr(self, name)) is not None}
+
+    @property
+    def settings(self) -> Schedule:
+        return Schedule(**self.model_settings | self.options)
+
+    @property
+    def phases(self) -> tuple[Phase, ...]:
+        explore = Phase(self.settings.explore_steps, overtime=self.settings.overtime)
+        forming = [Phase(self.forming_steps)] if self.forming_steps else []
+        return explore, *forming, Phase(100, converges=True), Phase(3)
+
+    @property
+    def num_kept(self) -> int:
+        """The leading topics that keep their places: the pinned ones, and then any background."""
+        return self.pinned + self.settings.has_background
+
+    @property
+    def width(self) -> int:
+        return exploring_width(self.priors, self.settings.surplus)
+
+    @property
+    def num_surplus(self) -> int:
+        """The columns that joining empties."""
+        return self.width - self.priors.num_topics
+
+    def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
+        rows = self.entry_cost * corpus.counts.nnz + self.num_folds * self.num_rows(corpus.num_words)
+        shape = CorpusShape(len(corpus), corpus.num_words, corpus.num_tokens, rows, has_stop_words(corpus))
+        schedule = make_schedule(
+            shape, self.priors, self.options, self.model_settings, self.pinned, has_topics
+        )
+        empty = (self.with_defaults(surplus=0) if has_topics else self).num_surplus
+        return self.with_defaults(**schedule._asdict(), keeps_width=bool(rows * empty < CHEAP_COLUMNS))
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "schedule": {name: np.asarray(value).tolist() for name, value in self.settings._asdict().items()}
+        }
+
+    def init(
+        self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
+    ) -> State:
+        """Give each document a random mixture, and count its words under uniform topics or the given ones."""
+        if len(data.folds) < 2:
+            raise InputError(
+                f"Cross-fitting needs folds, but the data has one. Pack it with num_folds={self.num_folds}."
+            )
+        shared, zeros = run.call(_start, self, key, data.totals, topics)
+        _, mixtures = run.map_corpus(_random_mixtures, (key, zeros, topics is None), data)
+        statistics, states = run.map_corpus(_expect, (self, shared, zeros, data.totals), data, mixtures)
+        by_fold, counts = tuple(each.by_word for each in statistics), zeros
+        for group in self._groups(data):
+            counts = run.call(_exchange, counts, (zeros,) * len(by_fold[group]), by_fold[group])
+        return State(replace(shared, counts=counts, steps=on_host(0)), by_fold, states)
+
+    def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
+        by_fold: list[Array] = []
+        shared, states, sums = self._separated(state.shared, run), [], []
+        for group in self._groups(data):
+            parts = zip(state.by_fold[group], data.folds[group], state.locals[group], strict=True)
+            results = run.map(_expect, [Job((self, shared, own, data.totals), *rest) for own, *rest in parts])
+            new = tuple(statistics.by_word for statistics, _ in results)
+            shared = replace(shared, counts=run.call(_exchange, shared.counts, state.by_fold[group], new))
+            by_fold += new
+            states += [local for _, local in results]
+            sums += [(statistics.objective, statistics.totals) for statistics, _ in results]
+        learned, info = run.call(_end_pass, self, state.shared, shared.counts, sums)
+        shared = replace(learned, counts=shared.counts, stage=shared.stage)
+        return self.after_pass(state.shared, State(shared, tuple(by_fold), tuple(states)), data, run), info
+
+    def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
+        """Each settling phase begins by joining the surplus. With none to join, a second one just goes on."""
+        if phase > SETTLE + bool(self.forming_steps):
+            counts = state.shared.counts
+            # NumPy is done with one table long before a program for it would have compiled.
+            readable = not isinstance(counts, jax.core.Tracer) and counts.is_fully_addressable
+            stage = _last_stage(self, np.asarray(counts)) if readable else run.call(_last_stage, self, counts)
+            return state._replace(shared=replace(state.shared, stage=stage, steps=on_host(0)))
+        if self.width > self.priors.num_topics:
+            overlaps = self.overlaps(state, data, run)
+            state = state.joined(*run.call(type(self).merge, self, state.shared, overlaps), run)
+        elif phase > SETTLE:
+            return state
+        return state._replace(shared=replace(state.shared, stage=on_host(SETTLE), steps=on_host(0)))
+
+    def result(self, state: State, *, run: Runner = IN_PLACE) -> Any:
+        return run.call(type(self).conclude, self, state.shared)
+
+    def overlaps(self, state: State, data: Packed, run: Runner) -> tuple[Float[Array, "W W"], ...]:
+        """For each fold, the topics' `overlap` in the documents that a pass visits."""
+        return run.map_corpus(_document_overlap, (self, state.shared, data.totals), data, state.locals)[0]
+
+    def starting_rows(self, key: Key, topics: Float[Array, "K V"]) -> Float[Array, "W C"]:
+        """The user's starting topics, over the rows of this model's counts."""
+        return topics
+
+    def start(self, data: Packed, counts: Float[Array, "V K"]) -> S:
+        """The first global state. The counts are zeros, or those of starting topics."""
+        # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
+        most = jnp.minimum(data.num_tokens / data.num_documents / 2, START_TOTAL)
+        alpha = self.priors.start_alpha(jnp.minimum(START_ALPHA, most / self.width), self.width)
+        if self.settings.has_background:
+            alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
+        eta = self.priors.start_eta(data.tokens_per_entry(self.width))
+        return cast(
+            S, GlobalState(counts, jnp.ones_like(counts), alpha, eta, jnp.int32(EXPLORE), jnp.int32(0))
+        )
+
+    def fold_topics(self, shared: S, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
+        """The topics that a fold with the counts `own` sees, unnormalised: momentum · (S − own) + η."""
+        # With few documents a topic, one may rest on this fold alone. Then leave out the token, not the fold.
+        kept = jnp.minimum(0.65 * (self.priors.num_topics / data.num_documents) ** 2, 1)
+        removed = 1 - kept * (1 - 1 / jnp.maximum(sum_last(own)[:, None], 1))
+        others, momentum = shared.counts - removed * own, shared.momentum
+        if not self.settings.distinct_share:
+            momentum = jnp.where(shared.stage >= FINISH, 1, momentum)
+        return smooth(jnp.where(others > 0, others, 0) * momentum, shared.eta * self.softness(shared))
+
+    def softness(self, shared: S) -> Scalar:
+        """The factor on η in the topics that a fold sees."""
+        return _when_finishing(shared, self.finish_softness, FINISH_SOFTNESS, 1.0)
+
+    def word_factors(self, shared: S, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
+        """p(word | topic) as a fold sees it. Each slot of a block gathers its word's row."""
+        topics = self.fold_topics(shared, own, data)
+        return topics * (1 / sum_first(topics))[None, :]
+
+    def document_prior(self, shared: S, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
+        """α for each row's document."""
+        return alpha_by_row(shared.alpha, documents)
+
+    def removed_tokens(self, shared: S, counts: Float[Array, "R S"]) -> Float[Array, "R S"]:
+        """How many of each slot's tokens leave the document. Repeats of a word vote for each other too."""
+        fading = jnp.where(shared.stage == SETTLE, 0.7 ** (shared.steps + 1).astype(counts.dtype), 1)
+        strength = SETTLED_STRENGTH + (1 - SETTLED_STRENGTH) * jnp.where(
+            shared.stage == PLAIN_FINISH, 0, fading
+        )
+        weight = 1 + strength * (self.settings.leave_out_weight - 1)
+        weight = _when_finishing(shared, self.finish_leave_out_weight, FINISH_LEAVE_OUT_WEIGHT, weight)
+        return weight * jnp.where(counts > 1, 1 + strength * jnp.minimum(counts - 1, 1) / 2, counts)
+
+    def block_e_step(
+        self,
+        shared: S,
+        data: Packed,
+        likelihood: Float[Array, "R S K"],
+        block: Blocks,
+        local: Float[Array, "R K"],
+    ) -> Visit:
+        """Update a block's documents from their last topic counts, `local`. The totals are `PassTotals`."""
+        counts, documents = block.counts, block.documents
+        alpha, removed = self.document_prior(shared, documents), self.removed_tokens(shared, counts)
+        beliefs = leave_out.resume(likelihood, local, alpha)
+        lengths, total_alpha = sum_last(local), sum_last(alpha)
+        objective = -(counts * jnp.log(beliefs.scale * (lengths + total_alpha)[:, None])).sum()
+        for _ in range(self.settings.inner_steps):
+            beliefs = leave_out.update(beliefs, likelihood, counts, alpha, documents, removed)
+        by_document, shares, scale = beliefs
+        first = first_rows(documents).astype(counts.dtype)
+
+        def count_tables() -> tuple[Array, Array]:
+            certain = certain_counts(shares * scale[..., None], counts, documents)
+            tables = expected_tables(by_document, certain, alpha)
+            return sum_first(first[:, None] * tables), (first * exposure(lengths, total_alpha)).sum()
+
+        learned = nothing = jnp.zeros_like(local[0]), jnp.zeros_like(objective)
+        if self.priors.alpha is None:  # It is learned from a sample of the blocks.
+            visited = data.num_documents * self.sampled_share(shared, data)
+            stride = jnp.maximum(visited / (1000 + 20 * alpha.shape[1]), 1)
+            due = (stride > 4) | (shared.steps % 2 == 0)  # A large sample is taken every other pass.
+            chosen = due & (documents[0] % stride.astype(jnp.int32) == 0)
+            learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
+        totals = PassTotals(counts.sum(), first.sum(), *learned)
+        return Visit(shares * (counts * scale)[..., None], objective, totals, by_document)
+
+    def sampled_share(self, shared: S, data: Packed) -> Scalar:
+        """How much of the corpus a pass visits. Topics form on a sample, which then grows to the whole."""
+        first = self.settings.sample_tokens * self.width / data.num_tokens
+        growth = jnp.where(shared.stage == SETTLE, SAMPLE_GROWTH ** shared.steps.astype(first.dtype), 1)
+        return jnp.where(shared.stage >= FINISH, 1, jnp.minimum(first * growth, 1))
+
+    def m_step(self, before: S, counts: Float[Array, "V K"], totals: T) -> S:
+        """The global state after a pass that began at `before` and ended with these counts."""
+        counts = jnp.maximum(counts, 0)  # A running total can round below zero.
+        growth = jnp.clip((counts + 0.1) / (jnp.maximum(before.counts, 0) + 0.1), 1 / 3, 3)
+        return replace(
+            before,
+            counts=counts,
+            momentum=jnp.where(before.steps > 0, jnp.sqrt(growth), 1),
+            alpha=self.next_alpha(before, counts, totals) if self.priors.alpha is None else before.alpha,
+            eta=self.next_eta(before, counts) if self.priors.eta is None else before.eta,
+            steps=before.steps + 1,
+        )
+
+    def next_alpha(self, before: S, counts: Float[Array, "V K"], totals: T) -> Float[Array, " K"]:
+        """One α for all the topics while exploring, and one for each while settling. An empty column keeps 0."""
+        alpha, settling = before.alpha, before.stage == SETTLE
+        alive, length = (alpha > 0).astype(alpha.dtype), totals.tokens / (totals.documents + TINY)
+        mean = totals.tables.sum() / alive.sum()
+        tables = jnp.where(
+            settling, even_out(mean if self.priors.symmetric_alpha else totals.tables, mean), mean
+        )
+        learning = (settling | ((before.stage == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
+        learned = limit_alpha(alive * update_prior(tables, totals.exposure), counts, length)
+        # Short documents look mixed while the topics are vague, and a large α would keep them vague.
+        ceiling = jnp.maximum(0.9 * alpha, totals.tokens / (3 * totals.documents * len(alpha) + TINY))
+        if self.settings.has_background:
+            learning &= settling | (np.arange(len(alpha)) != self.pinned)
+        alpha = jnp.where(learning, jnp.where(settling, learned, jnp.minimum(learned, ceiling)), alpha)
+        if self.settings.has_background:  # In short documents its α would sink, and the stop words spread.
+            share, enough = LEAST_BACKGROUND
+            alpha = alpha.at[self.pinned].max(jnp.minimum(share * length, enough))
+        return alpha
+
+    def next_eta(self, before: S, counts: Float[Array, "V K"]) -> Scalar:
+        return jnp.where(before.stage == SETTLE, match_entropy(counts, before.eta), before.eta)
+
+    def score(self, before: S, objective: Scalar, totals: T) -> Scalar:
+        """A pass's objective per token, from the sum over its blocks."""
+        return objective / (totals.tokens + TINY)
+
+    def after_pass(self, before: S, state: State, data: Packed, run: Runner) -> State:
+        """A place for work that needs the documents again, such as testing whether a topic is needed."""
+        return state
+
+    def merge(self, shared: S, overlaps: Sequence[Float[Array, "W W"]]) -> tuple[Float[Array, "W K"], S]:
+        """The matrix that joins the surplus topics, and what the folds then see."""
+        num_topics = self.priors.num_topics
+        matrix = merge_matrix(overlap(shared.counts), add(overlaps), num_topics, self.num_kept)
+        alpha = matmul(shared.alpha, matrix) if self.priors.alpha is None else shared.alpha[:num_topics]
+        columns = self.width if self.keeps_width else whole_vectors(num_topics)
+        empty = 0, columns - num_topics  # A topic with α = 0 gets no token.
+        matrix, alpha = jnp.pad(matrix, ((0, 0), empty)), jnp.pad(self.priors.tie(alpha), empty)
+        counts = matmul(shared.counts, matrix)
+        return matrix, replace(shared, counts=counts, momentum=jnp.ones_like(counts), alpha=alpha)
+
+    def conclude(self, shared: S) -> Any:
+        """The model's parameters."""
+        num_topics = self.priors.num_topics
+        return conclude(shared.counts[:, :num_topics], shared.alpha[..., :num_topics], shared.eta)
+
+    def _separated(self, shared: S, run: Runner) -> S:
+        """While finishing, the factor that parts shared words takes the place of the momentum."""
+        if not self.settings.distinct_share:
+            return shared
+        finishing = shared.stage >= FINISH
+        if isinstance(finishing, jax.core.Tracer):
+            factor = jax.lax.cond(finishing, lambda: _separation(self, shared), lambda: shared.momentum)
+            return replace(shared, momentum=factor)
+        return replace(shared, momentum=run.call(_separation, self, shared)) if finishing else shared
+
+    def _groups(self, data: Packed) -> list[slice]:
+        """The folds that are updated side by side, whatever the hardware."""
+        return [
+            slice(first, first + self.folds_at_once)
+            for first in range(0, len(data.folds), self.folds_at_once)
+        ]
+
+
+def _start(em: CrossFittedEM, key: Key, data: Packed, topics: Array | None) -> tuple[GlobalState, Array]:
+    zeros = jnp.zeros((data.num_words, em.width), float_type())
+    if topics is None:
+        return em.start(data, zeros), zeros
+    if len(topics := em.starting_rows(key, topics)) != em.width:
+        raise InputError(
+            "Starting topics leave no room for surplus ones. Build the algorithm with surplus=0."
+        )
+    return em.start(data, counts_at(topics, data.word_counts)), zeros
+
+
+def _expect(
+    inputs: tuple[CrossFittedEM, GlobalState, Array, Packed], worker_slice: WorkerSlice, local: DocumentCounts
+) -> tuple[Statistics, DocumentCounts]:
+    em, shared, own, data = inputs
+    sample = tuple(bucket.leading(em.sampled_share(shared, data)) for bucket in worker_slice)
+    return sweep(partial(em.block_e_step, shared, data), em.word_factors(shared, own, data), sample, local)
+
+
+def _end_pass(
+    em: CrossFittedEM, before: Any, counts: Array, sums: list[tuple[Scalar, PassTotals]]
+) -> tuple[Any, Info]:
+    """The caller has the counts, so returning them would only copy the table."""
+    objective, totals = add(sums)
+    return replace(em.m_step(before, counts, totals), counts=None), Info(em.score(before, objective, totals))
+
+
+def _last_stage(em: CrossFittedEM, counts: Any) -> Any:
+    """Softer passes make up for a prior that treats all words alike. Where it fits, they would only blur."""
+    if em.settings.has_background:  # Its words are in every topic, and say nothing of the rest.
+        counts = counts * (2 * counts[:, em.pinned] < counts.sum(1)).astype(counts.dtype)[:, None]
+    return PLAIN_FINISH - (word_sharing(counts) > SHARED_WORDS).astype(np.int32)
+
+
+def _separation(em: CrossFittedEM, shared: GlobalState) -> Float[Array, "V K"]:
+    factor = separation(jnp.maximum(shared.counts, 0), em.settings.distinct_share)
+    return jnp.where(shared.stage == FINISH, factor, 1)
+
+
+def _when_finishing(
+    shared: GlobalState, given: ArrayLike | None, soft: float, otherwise: ArrayLike
+) -> Scalar:
+    if given is None:
+        return jnp.where(shared.stage == FINISH, soft, otherwise)
+    return jnp.where(shared.stage >= FINISH, given, otherwise)
+
+
+def _exchange(counts: Array, old: tuple[Array, ...], new: tuple[Array, ...]) -> Float[Array, "V K"]:
+    return counts + (add(new) - add(old))
+
+
+def _random_mixtures(
+    inputs: tuple[Key, Array, Array], worker_slice: WorkerSlice, _: None
+) -> tuple[None, DocumentCounts]:
+    """Exponential weights on each document's tokens. They depend on its row in the corpus alone."""
+    key, table, random = inputs
+
+    def draw(document: Array) -> Array:
+        return -jnp.log(uniform(key, table.shape[1:], stream=jnp.maximum(document, 0)))
+
+    def mixtures(blocks: Blocks) -> Array:
+        weights = jnp.where(random, jax.vmap(jax.vmap(draw))(blocks.documents), 1)
+        same = blocks.documents[:, :, None] == blocks.documents[:, None, :]
+        lengths = jnp.where(same, blocks.counts.sum(2)[:, None, :], 0).sum(2, keepdims=True)
+        return weights * (lengths / table.shape[1])
+
+    return None, tuple(mixtures(bucket.blocks) for bucket in worker_slice)
+
+
+def _document_overlap(
+    inputs: tuple[CrossFittedEM, GlobalState, Packed], worker_slice: WorkerSlice, local: DocumentCounts
+) -> tuple[Float[Array, "W W"], None]:
+    em, shared, data = inputs
+
+    def of(bucket: LengthBucket, counts: Array) -> Array:
+        used = bucket.leading(em.sampled_share(shared, data)).used
+        visited = jnp.arange(len(counts), dtype=jnp.int32)[:, None] < (len(counts) if used is None else used)
+        first = first_rows(bucket.blocks.documents) & visited
+        return overlap(jnp.where(first[..., None], counts, 0).reshape(-1, counts.shape[-1]))
+
+    return add([of(*each) for each in zip(worker_slice, local, strict=True)]), None

@@ -1,0 +1,132 @@
+"""The schedule of a cross-fitted fit, which follows from the corpus's shape and the user's options alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxtopics.algorithms.admixture import Priors
+from jaxtopics.corpus.corpus import Corpus
+
+FEW_DOCUMENTS = 12  # for each topic; with fewer, surplus topics would starve
+SMALL_PASS = 15e6  # table rows and non-zero counts × topics; so little data a pass needs more passes
+MANY_TOPICS = 300  # from here on the last passes gain least
+LONG_DOCUMENT = 400  # tokens
+SMALL_CORPUS = 150_000  # tokens
+DISTINCT_SHARE = 0.8
+
+
+class Schedule(NamedTuple):
+    """How a cross-fitted fit proceeds. Each field is an option of `fit`; these defaults hold if no corpus is known.
+
+    Attributes:
+        surplus: Extra topics to explore with, as a share of K.
+        explore_steps: The passes that explore.
+        overtime: Further exploring passes, taken while the objective still climbs fast.
+        has_background: Keep one topic that every document uses, for stop words to gather in. Left to
+            themselves they settle in all the topics.
+        inner_steps: Updates of each document in a pass.
+        progress_tolerance: Settling ends when a pass brings less than this share of its progress so far.
+        sample_tokens: The tokens for each topic that exploring needs. A larger corpus is sampled at first.
+        distinct_share: Of all the topics' top ten words. Finishing parts the topics until it is reached.
+        leave_out_weight: How many times a token is taken out of its document while exploring. While settling
+            it falls towards 1, where the priors come out unbiased.
+        finish_leave_out_weight: The same while finishing. With None, it is 2 if the topics share their words,
+            as those of real text do, and otherwise stays as it was.
+        finish_softness: The factor on η in the topics that the finishing passes see. With None, it is 4 or 1,
+            likewise.
+    """
+
+    surplus: float = 0.5
+    explore_steps: int = 14
+    overtime: int = 0
+    has_background: bool = False
+    inner_steps: int = 3
+    progress_tolerance: float = 6e-3
+    sample_tokens: Any = 15000.0
+    distinct_share: float = 0.0
+    leave_out_weight: Any = 1.6
+    finish_leave_out_weight: Any = None
+    finish_softness: Any = None
+
+
+class CorpusShape(NamedTuple):
+    """All that a schedule knows of a corpus."""
+
+    num_documents: int
+    num_words: int
+    num_tokens: float
+    rows_in_a_pass: int  # the non-zero counts, and the rows of the folds' tables, which cost about as much
+    has_stop_words: bool
+
+
+def make_schedule(
+    shape: CorpusShape,
+    priors: Priors,
+    options: Mapping[str, Any],
+    model_settings: Mapping[str, Any],
+    pinned: int = 0,
+    has_topics: bool = False,
+) -> Schedule:
+    """The user's options come first, then the model's own settings, then what suits the corpus.
+
+    Starting topics need no exploring, and leave no room for surplus ones.
+    """
+    if has_topics:
+        chosen = Schedule(explore_steps=0)._replace(**{**model_settings, "surplus": 0})
+    else:
+        chosen = _suited(shape, priors, Schedule(**{**model_settings, **options}), pinned)
+        chosen = chosen._replace(**model_settings)
+    overtime = 0 if "explore_steps" in options else 4 * chosen.explore_steps
+    return chosen._replace(overtime=overtime)._replace(**options)
+
+
+def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) -> Schedule:
+    """The values are few and distinct, so that similar corpora get the same schedule."""
+    num_topics, width = priors.num_topics, exploring_width(priors, plain.surplus)
+    small = shape.rows_in_a_pass * width < SMALL_PASS
+    many = num_topics >= MANY_TOPICS and not small
+    few_documents = shape.num_documents < FEW_DOCUMENTS * num_topics
+    sample_tokens = max(float(plain.sample_tokens), 1.5 * shape.num_words)  # or faint topics stay hidden
+    # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
+    patience = np.clip(shape.num_tokens / shape.num_documents / LONG_DOCUMENT, 0.5, 4)
+    if small or shape.num_tokens > sample_tokens * width:
+        patience = 8
+    patience /= 4 if many else 1
+    learns_alpha = priors.alpha is None and not priors.symmetric_alpha
+    has_background = learns_alpha and priors.exchangeable and num_topics - pinned > 3 and shape.has_stop_words
+    # With so few tokens, chance decides which topics a common word leads. With more, they really share it.
+    scarce = shape.num_tokens < min(SMALL_CORPUS, num_topics * shape.num_words)
+    separates = (scarce or has_background) and priors.exchangeable and not few_documents
+    return Schedule(
+        surplus=plain.surplus / (2 if few_documents or many else 1),
+        explore_steps=round(plain.explore_steps * (2 if small else 0.7 if many else 1)),
+        has_background=has_background,
+        progress_tolerance=plain.progress_tolerance / 2 ** round(np.log2(patience)),
+        sample_tokens=sample_tokens,
+        distinct_share=DISTINCT_SHARE if separates else 0.0,
+    )
+
+
+def exploring_width(priors: Priors, surplus: float) -> int:
+    """The number of topics with the surplus. Priors that tell the topics apart allow none."""
+    num_topics = priors.num_topics
+    if not (surplus and priors.exchangeable):
+        return num_topics
+    wanted = num_topics + max(num_topics * surplus, 1)
+    unit = 16 if wanted > 64 else 4 if wanted > 8 else 1
+    return whole_vectors(max(round(wanted / unit) * unit, num_topics + 1))
+
+
+def whole_vectors(columns: int) -> int:
+    """A CPU passes over 32 columns a third sooner than over 30. Few or many gain nothing from padding."""
+    return -(-columns // 8) * 8 if 16 < columns < 512 else columns
+
+
+def has_stop_words(corpus: Corpus) -> bool:
+    """In running text, the ten commonest words are a fifth of the tokens. Without stop words, a twentieth."""
+    sample = corpus.counts.indptr[min(corpus.num_documents, 5000)]
+    totals = np.sort(np.bincount(corpus.counts.indices[:sample], corpus.counts.data[:sample]))
+    return bool(np.count_nonzero(totals) > 500 and totals[-10:].sum() > 0.15 * totals.sum())

@@ -1,1 +1,0 @@
-"""`fit`, `load` and the fitted models that users hold."""

@@ -1,0 +1,1 @@
+"""Documents as counts of words. Nothing here reads a file."""

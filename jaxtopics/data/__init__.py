@@ -1,1 +1,0 @@
-"""Texts, tables and count files in; a `Corpus` and its fixed-shape blocks out."""

@@ -1,0 +1,1 @@
+"""Files to documents and corpora, and tables of results to files."""

@@ -1,0 +1,1 @@
+"""A corpus as the fixed shapes that compiled programs need."""

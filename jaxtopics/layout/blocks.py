@@ -1,0 +1,136 @@
+"""A corpus as fixed-shape arrays, which is what algorithms take as `data`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxtopics.types import InputError, Scalar, float_type, pytree, static
+
+PADDING = -1
+SLOTS_PER_BLOCK = 512
+
+
+class Blocks(NamedTuple):
+    """Whole documents, each on one or more adjacent rows of one block. Unused slots have count 0."""
+
+    words: Int[Array, "*B R S"]
+    counts: Float[Array, "*B R S"]
+    documents: Int[Array, "*B R"]  # each row's document in the corpus, or PADDING
+
+
+@pytree
+class LengthBucket:
+    """Blocks of one shape. Long documents have buckets of their own, so that they widen no other block."""
+
+    blocks: Blocks
+    used: Int[Array, ""] | None = None  # how many leading blocks hold documents; None for all
+    blocks_per_call: int = static(default=1)  # how many blocks one turn of the loop takes; it divides B
+
+    def leading(self, share: Scalar) -> LengthBucket:
+        """A random sample: this share of the blocks, which `pack` has shuffled. Without `used`, all of them."""
+        if self.used is None:
+            return self
+        return replace(self, used=jnp.ceil(share * self.used.astype(share.dtype)).astype(jnp.int32))
+
+
+WorkerSlice = tuple[LengthBucket, ...]  # the work of one thread or device
+Fold = tuple[Any, ...]  # a random part of the documents, as slices of blocks or of another layout
+
+
+@pytree
+class Packed:
+    """Folds of slices, all of one shape."""
+
+    folds: tuple[Fold, ...]
+    word_counts: Float[Array, " V"]
+    num_documents: Scalar
+
+    @property
+    def num_words(self) -> int:
+        return self.word_counts.shape[0]
+
+    @property
+    def num_tokens(self) -> Scalar:
+        return self.word_counts.sum()
+
+    def tokens_per_entry(self, num_topics: int) -> Scalar:
+        """The mean count of a word in a topic."""
+        return self.num_tokens / (float(self.num_words) * num_topics)
+
+    @property
+    def totals(self) -> Packed:
+        """The same without the blocks, for functions that should not recompile when those change shape."""
+        return Packed((), self.word_counts, self.num_documents)
+
+
+def totals_of(
+    word_counts: Float[np.ndarray, " V"], num_documents: int, folds: tuple[Fold, ...] = ()
+) -> Packed:
+    """A corpus's totals in JAX's float type, with any folds. They stay on the host."""
+    totals: Any = word_counts.astype(float_type()), float_type().type(num_documents)
+    return Packed(folds, *totals)
+
+
+def from_padded(
+    words: Int[Array, "D N"], counts: Float[Array, "D N"], num_words: int, *, num_folds: int = 1
+) -> Packed:
+    """Pack documents that have one row each, padded with count 0. Traceable.
+
+    Traced ids cannot be checked, so one outside the vocabulary makes the results NaN.
+    """
+    if jnp.ndim(words) != 2 or jnp.shape(words) != jnp.shape(counts):
+        raise InputError(
+            f"words has shape {jnp.shape(words)} and counts {jnp.shape(counts)}; "
+            "both must be (documents, entries)."
+        )
+    num_documents, slots = words.shape
+    known = (words >= 0) & (words < num_words)
+    counts = jnp.where(known | (counts == 0), jnp.asarray(counts, float_type()), jnp.nan)
+    words = jnp.where(known, words, 0)
+    rows = max(SLOTS_PER_BLOCK // max(slots, 1), 1)
+    num_blocks = -(-num_documents // (rows * num_folds))
+
+    def deal(values: Array, fold: int, fill: int) -> Array:
+        values = values[fold::num_folds]
+        padding = [(0, num_blocks * rows - len(values))] + [(0, 0)] * (values.ndim - 1)
+        return jnp.pad(values, padding, constant_values=fill).reshape(num_blocks, rows, *values.shape[1:])
+
+    documents = jnp.arange(num_documents, dtype=jnp.int32)
+    folds = tuple(
+        ((LengthBucket(Blocks(deal(words, f, 0), deal(counts, f, 0), deal(documents, f, PADDING))),),)
+        for f in range(num_folds)
+    )
+    word_counts = jnp.zeros(num_words, counts.dtype).at[words].add(counts)
+    return Packed(folds, word_counts, jnp.asarray(num_documents, counts.dtype))
+
+
+def from_bcoo(matrix: Any, *, max_entries: int | None = None, num_folds: int = 1) -> Packed:
+    """Pack a `jax.experimental.sparse.BCOO` matrix of documents by words. Traceable.
+
+    With `n_batch=1` its rows are used as they are. Otherwise every document gets `max_entries`
+    slots (by default, enough for any), and a document with more entries makes the results NaN.
+    """
+    num_documents, num_words = matrix.shape
+    if matrix.n_batch == 1:
+        words = matrix.indices[..., 0]
+        return from_padded(
+            words, jnp.where(words < num_words, matrix.data, 0), num_words, num_folds=num_folds
+        )
+    slots = max_entries or min(num_words, matrix.nse)
+    matrix = matrix.sum_duplicates(nse=matrix.nse)  # also sorts; its padding lies past the last row
+    documents, words = matrix.indices.T
+    position = jnp.arange(len(documents), dtype=jnp.int32) - jnp.searchsorted(documents, documents)
+    overflows = jnp.any((position >= slots) & (documents < num_documents))
+
+    def spread(values: Array) -> Array:
+        return (
+            jnp.zeros((num_documents, slots), values.dtype).at[documents, position].set(values, mode="drop")
+        )
+
+    counts = jnp.where(overflows, jnp.nan, spread(matrix.data.astype(float_type())))
+    return from_padded(spread(words), counts, num_words, num_folds=num_folds)

@@ -1,0 +1,1 @@
+"""What is known of each document besides its words: cells, dates, categories, labels and covariates."""

@@ -1,0 +1,1 @@
+"""The Ailment Topic Aspect Model."""

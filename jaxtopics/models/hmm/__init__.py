@@ -1,0 +1,1 @@
+"""The hidden Markov model. Its kernels are public, in `jaxtopics.kernels`."""

@@ -1,0 +1,1 @@
+"""Latent Dirichlet allocation, which the other admixture models extend."""

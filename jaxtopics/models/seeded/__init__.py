@@ -1,0 +1,1 @@
+"""LDA with seeded topics."""

@@ -1,0 +1,1 @@
+"""The spreading of a step's work over threads, devices and streams."""

@@ -1,0 +1,1 @@
+"""Strings to tokens: languages, stop words and phrases."""
