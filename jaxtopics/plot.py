@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from jaxtopics.analysis.topic_map import topic_map as lay_out
 from jaxtopics.analysis.words import Lexicon, Names, check_topic, topic_names
 from jaxtopics.checks import as_prior, check_count
+from jaxtopics.evaluation.words import largest
 from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.random import dirichlet_log_density
 from jaxtopics.report import Prevalence, Report
@@ -171,7 +172,7 @@ def _labelled(source: Fitted | Report, names: Names) -> tuple[Lexicon, list[str]
 
 def _chosen(only: Sequence[int] | None, scores: Float[np.ndarray, " K"], most: int) -> list[int]:
     if only is None:
-        return np.argsort(-scores, kind="stable")[:most].tolist()
+        return largest(scores[None], most)[0].tolist()
     if np.ndim(only) != 1 or not len(only):
         raise InputError(f"only is {only!r:.40}; expected a list of topic numbers.")
     for topic in only:

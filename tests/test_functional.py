@@ -179,4 +179,4 @@ def test_importing_the_package_loads_no_optional_library():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"optax", "chex", "sklearn", "gensim", "tomotopy"} & set(loaded)
+    assert not {"optax", "regex", "sklearn", "gensim", "tomotopy"} & set(loaded)

@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     typed = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = build_parser().parse_args(typed or ["--help"], argparse.Namespace(typed=typed))
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: terminal.tell(f"Note: {message}")
             arguments.run(arguments)
         sys.stdout.flush()

@@ -150,12 +150,8 @@ def columns_used(documents: Documents) -> dict[str, Any]:
 
 
 def _telling(batches: Iterable[Documents]) -> Iterator[Documents]:
-    told: set[str] = set()
     for documents in batches:
-        for note in documents.notes:
-            if note not in told:
-                tell(f"Note: {note}")
-        told.update(documents.notes)
+        documents.warn()
         yield documents
 
 

@@ -21,11 +21,12 @@ from jaxtopics.layout.blocks import Blocks
 from jaxtopics.random.arguments import as_topics
 from jaxtopics.runners.inference import map_documents
 from jaxtopics.text.tokenizer import Tokenizer
-from jaxtopics.types import InputError, Tree, float_type
+from jaxtopics.types import InputError, Tree, float_type, pytree
 
 ALPHAS = (0.02, 0.05, 0.1, 0.2, 0.5)
 
 
+@pytree
 class Predictor:
     """The part of a model that document completion needs. As it stands it is LDA's, which scores bare topics."""
 
@@ -41,9 +42,6 @@ class Predictor:
     ) -> Float[Array, "R S"]:
         """The log probability that a further word of the document is each slot's word."""
         return jnp.log(over_topics(rows, proportions))
-
-
-jax.tree_util.register_pytree_node(Predictor, lambda _: ((), None), lambda *_: Predictor())
 
 
 class HeldOut(NamedTuple):

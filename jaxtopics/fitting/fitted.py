@@ -260,11 +260,7 @@ class Fitted:
     def last_update(self) -> Update | None:
         """What `update` changed, if it made this model."""
         found = self.provenance.settings.get("last_update")
-        return (
-            None
-            if found is None
-            else Update(found["unseen_share"], np.array(found["drift"]), found["taken_over"])
-        )
+        return found and Update(**found | {"drift": np.array(found["drift"])})
 
     def exclusivity(self, top: int = 10) -> Float[np.ndarray, " K"]:
         """How much of its top words' probability each topic has to itself."""

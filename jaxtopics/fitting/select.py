@@ -226,7 +226,7 @@ def _builder(model: Any) -> Callable[[int], Model]:
         raise InputError(f"{name} has no num_topics to choose. Pass a function from K to a model.")
 
     def build(size: int) -> Model:
-        built = dataclasses.replace(model, num_topics=size) if isinstance(model, Model) else model(size)  # type: ignore[type-var]
+        built = dataclasses.replace(model, num_topics=size) if isinstance(model, Model) else model(size)  # type: ignore[call-arg]
         if not isinstance(built, Model):
             raise InputError(f"The function gave {built!r:.60} for K = {size}; expected a model.")
         return built

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
@@ -68,8 +67,7 @@ def as_corpus(
 
 def _read(source: Any, num_words: int | None) -> Any:
     documents = read_documents(source, num_words=num_words)
-    for note in documents.notes:
-        warnings.warn(note, stacklevel=3)
+    documents.warn()
     return documents.content
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat, zip_longest
@@ -88,6 +89,11 @@ class Documents:
 
     def numbers(self, name: str) -> Float[np.ndarray, " D"]:
         return parse_numbers(self.column(name), f"the column {name!r}")
+
+    def warn(self) -> None:
+        """Gives each of the `notes` as a warning, which Python shows once however many batches have it."""
+        for note in self.notes:
+            warnings.warn(note, stacklevel=2)
 
     def duplicates(self) -> Bool[np.ndarray, " D"]:
         return find_duplicates(self.content)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -190,7 +189,6 @@ def _batches(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch
 
 def _parts(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch]:
     kinds: set[str] = set()
-    told: set[str] = set()
     for source in sources:
         for part in (
             iter_documents(source, READ_ROWS, **reading)
@@ -198,9 +196,7 @@ def _parts(sources: Iterable[Any], reading: dict[str, Any]) -> Iterator[_Batch]:
             else [source]
         ):
             if isinstance(part, Documents):
-                for note in set(part.notes) - told:
-                    warnings.warn(note, stacklevel=2)
-                told.update(part.notes)
+                part.warn()
                 own_ids = part.id_column is not None or (
                     part.ids[0] != "1" and isinstance(part.content, Corpus)
                 )

@@ -15,6 +15,7 @@ from jaxtopics.layout import streams
 from jaxtopics.layout.blocks import Blocks, LengthBucket
 from jaxtopics.layout.packing import Layout
 from jaxtopics.runners.backend import accelerator_layout
+from jaxtopics.threads import map_ahead
 from tests.fitting.planted import MODEL, NUM_WORDS, SETTINGS, corpus, distance_from_truth
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -43,7 +44,7 @@ def test_the_pieces_of_all_parts_and_hosts_hold_each_token_once(layout, monkeypa
 def test_reading_ahead_is_bounded():
     taken = []
     with ThreadPoolExecutor(2) as pool:
-        results = streams.map_ahead(pool, abs, ((taken.append(i) or -i,) for i in range(100)), 3)
+        results = map_ahead(pool, abs, ((taken.append(i) or -i,) for i in range(100)), 3)
         assert [next(results), next(results)] == [0, 1] and len(taken) == 5
 
 

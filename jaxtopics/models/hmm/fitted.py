@@ -57,9 +57,7 @@ class FittedHMM(Fitted, models=(HMM,)):
     viterbi = token_topics
 
     def _sequences(self, documents: Any) -> Sequences:
-        sequences = self.encode(documents).sequences
-        assert sequences is not None
-        return sequences
+        return self._ordered(documents)[1]
 
     def _map(
         self, function: TokenFunction, sequences: Sequences, seen: np.ndarray | None = None

@@ -14,6 +14,7 @@ from jaxtyping import ArrayLike, Float
 
 from jaxtopics.algorithms import Algorithm
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.matrices import count_words
 from jaxtopics.fitting.model import check_priors
 from jaxtopics.io.phrase_lists import Phrase
 from jaxtopics.metadata.cells import listed
@@ -63,7 +64,7 @@ class SeededLDA(AdmixtureWithPriors):
 
     def bind(self, corpus: Corpus) -> SeededLDA:
         super().bind(corpus)
-        totals, absent = corpus.counts.T @ np.ones(len(corpus)), []
+        totals, absent = count_words(corpus.counts), []
         marks = np.zeros((corpus.num_words, len(self.seeds)))
         for topic, (name, words) in enumerate(self.seeds):
             columns, lacking = seed_columns(words, corpus)
