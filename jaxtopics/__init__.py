@@ -28,6 +28,7 @@ from jaxtopics.models.seeded.model import FittedSeededLDA, SeededLDA
 from jaxtopics.models.supervised.model import FittedSupervisedLDA, SupervisedLDA
 from jaxtopics.models.tree.model import FittedTopicTree, TopicTree
 from jaxtopics.models.unigram import FittedUnigram, Unigram
+from jaxtopics.program_cache import cache_programs
 from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.text.version_1 import Version1Tokenizer
 from jaxtopics.types import InputError, TopicWarning
@@ -74,6 +75,7 @@ __all__ = [
     "TruncationWarning",
     "Unigram",
     "Version1Tokenizer",
+    "cache_programs",
     "convert",
     "evaluation",
     "find_duplicates",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import jax
@@ -79,6 +79,10 @@ class Runner:
         """The sum of the statistics over these parts of the runner's stream."""
         raise TypeError("This runner has no stream to read.")
 
+    def fetch(self, tree: Tree) -> Tree:
+        """Whole NumPy arrays."""
+        return jax.device_get(tree)
+
     def agree(self, tree: Tree) -> Tree:
         """The first host's values, on every host."""
         return tree
@@ -127,7 +131,6 @@ class Algorithm:
     # Whether `fit` starts it from the topics of the model's default method. With None, unless those are very large.
     warm_start: bool | None = False
     bytes_per_token: ClassVar[int] = 0  # for an algorithm that stores each token
-    shares_packing: ClassVar[bool] = True  # whether fits with another K or seed can use the same packed data
     one_device: ClassVar[bool] = False  # whether its updates are too small to share among devices
     # A step is also small below this share of the phase's whole change.
     progress_tolerance: float | None = None
@@ -159,6 +162,10 @@ class Algorithm:
         """What a pass over this corpus holds besides its blocks and its tables."""
         return self.bytes_per_token * corpus.num_tokens
 
+    def working_share(self, mean_length: float) -> tuple[float, float]:
+        """For estimates of memory: the share of the width that a document holds, and of the words that a table does."""
+        return 1, 1
+
     def num_rows(self, num_words: int) -> int:
         """Of its tables, which may have rows for more than the words."""
         return num_words
@@ -172,6 +179,10 @@ class Algorithm:
         own: Any = self
         unset = {name: value for name, value in values.items() if getattr(self, name) is None}
         return dataclasses.replace(own, **unset)
+
+    def packing_key(self, corpus: Corpus) -> Hashable:
+        """Fits of one class with equal keys can use the same packed data. None shares it with no other fit."""
+        return ()
 
     def record(self) -> dict[str, Any]:
         """What the fitted model keeps of how this algorithm ran, as JSON."""

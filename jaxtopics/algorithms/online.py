@@ -20,6 +20,7 @@ from jaxtopics.algorithms.sweep import Statistics
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.kernels.rows import TINY
 from jaxtopics.layout.blocks import PADDING, Blocks, LengthBucket, Packed, WorkerSlice
+from jaxtopics.layout.packing import Layout
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, pytree, static
 
 MOST_DELAY = 50  # mini-batches
@@ -91,6 +92,10 @@ class Online(Algorithm):
         delay = min(num_batches, MOST_DELAY) ** (1 / PowerDecay.power) if has_topics else PowerDecay.offset
         adapted = dataclasses.replace(self, em=self.em.adapt(corpus, has_topics), num_batches=num_batches)
         return adapted.with_defaults(step_size=PowerDecay(delay))
+
+    def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
+        """Padding would make empty mini-batches."""
+        return super().pack(corpus, layout and layout._replace(shares_programs=False))
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE

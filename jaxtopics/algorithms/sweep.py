@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import add
-from jaxtopics.kernels.rows import UNCHECKED, gather
+from jaxtopics.kernels.rows import gather, scatter
 from jaxtopics.layout.blocks import Blocks, LengthBucket, WorkerSlice
 from jaxtopics.types import Scalar, Tree, pytree
 
@@ -75,20 +75,21 @@ def _sweep_bucket(
     visit: Visitor, table: Array, bucket: LengthBucket, local: Tree, statistics: Statistics | None
 ) -> tuple[Statistics, Tree]:
     if statistics is None:
-        rows = gather(table, bucket.blocks.words[0])
+        rows = _one(bucket.blocks)[0].gather(table)
         shapes = jax.eval_shape(visit, rows, *_one(bucket.blocks, local))
-        by_word = jnp.zeros((len(table), shapes.by_slot.shape[-1]), shapes.by_slot.dtype)
+        width = table.shape[1] if shapes.by_slot.shape == rows.shape else shapes.by_slot.shape[-1]
+        by_word = jnp.zeros((len(table), width), shapes.by_slot.dtype)
         sums = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), (shapes.objective, shapes.totals))
         statistics = _like_blocks(Statistics(by_word, *sums), bucket)
 
     def turn(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
         statistics, local = carry
         block, state = _take((bucket.blocks, local), index, bucket)
-        by_slot, *sums, state = _over_blocks(visit, bucket)(gather(table, block.words), block, state)
+        by_slot, *sums, state = _over_blocks(visit, bucket)(block.gather(table), block, state)
         if bucket.blocks_per_call == 1:
-            by_word = _scatter(statistics.by_word, block.words, by_slot)
+            by_word = block.scatter(statistics.by_word, by_slot)
         else:
-            by_word = statistics.by_word + _scatter_repeatably(len(table), block, by_slot)
+            by_word = statistics.by_word + _scatter_repeatably(statistics.by_word.shape, block, by_slot)
             sums = jax.tree.map(lambda values: values.sum(0), sums)
         sums = add([[statistics.objective, statistics.totals], sums])
         return Statistics(by_word, *sums), _put(local, state, index, bucket)
@@ -107,24 +108,20 @@ def _sweep_bucket(
     return jax.lax.fori_loop(0, -(-turns // span), sum_span, carry)
 
 
-def _scatter(target: Array, words: Int[Array, "..."], values: Array) -> Array:
-    return target.at[words].add(values, mode=UNCHECKED, wrap_negative_indices=False)
-
-
 def _scatter_repeatably(
-    num_words: int, block: Blocks, by_slot: Float[Array, "B R S K"]
+    shape: tuple[int, ...], block: Blocks, by_slot: Float[Array, "B R S K"]
 ) -> Float[Array, "V K"]:
     """Add in fixed point, because an accelerator adds floats in an order that changes from run to run.
 
     Each word's unit is its count in this call over 2^30, so no sum overflows and none stalls.
     """
     coarse = jnp.maximum(block.counts.sum() / FIXED_POINT, 1)  # so that the bounds fit 32 bits too
-    bounds = _scatter(
-        jnp.zeros(num_words, jnp.uint32), block.words, jnp.ceil(block.counts / coarse).astype(jnp.uint32)
+    bounds = scatter(
+        jnp.zeros(shape[0], jnp.uint32), block.words, jnp.ceil(block.counts / coarse).astype(jnp.uint32)
     )
     scale = FIXED_POINT / (coarse * jnp.maximum(bounds, 1).astype(by_slot.dtype))
     units = jnp.round(by_slot * gather(scale, block.words)[..., None]).astype(jnp.int32)
-    sums = _scatter(jnp.zeros((num_words, by_slot.shape[-1]), jnp.int32), block.words, units)
+    sums = block.scatter(jnp.zeros(shape, jnp.int32), units)
     return sums.astype(by_slot.dtype) / scale[:, None]
 
 

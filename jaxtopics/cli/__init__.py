@@ -15,6 +15,7 @@ from importlib import import_module, metadata
 from typing import NoReturn
 
 from jaxtopics.cli import terminal
+from jaxtopics.program_cache import cache_programs
 from jaxtopics.types import InputError
 
 COMMANDS = (
@@ -66,6 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(typed or ["--help"], argparse.Namespace(typed=typed))
         with warnings.catch_warnings(action="default", category=UserWarning):
             warnings.showwarning = lambda message, *_, **__: terminal.tell(f"Note: {message}")
+            if argv is None:  # A program that calls `main` keeps its own JAX settings.
+                cache_programs()
             arguments.run(arguments)
         sys.stdout.flush()
     except SystemExit as stop:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from jaxtopics.analysis.words import Lexicon, topic_names
 from jaxtopics.cli import models, reading
 from jaxtopics.cli.terminal import counted, tell
-from jaxtopics.fitting.fitted import Fitted
+from jaxtopics.fitting.fitted import PROPORTIONS_AT_ONCE, Fitted
 from jaxtopics.io.sheets import Sheet
 from jaxtopics.metadata.cells import listed, unique_names
 from jaxtopics.report.findings import documents_sheet
@@ -22,7 +22,9 @@ def document_sheets(fitted: Fitted, arguments: argparse.Namespace) -> Iterator[S
     num_documents, empty, known, unseen = 0, 0, 0.0, 0.0
     carried: list[str] | None = None
     own_views = views(fitted, Lexicon(fitted), topic_names(fitted))
-    for documents in reading.read_for(fitted, arguments, BATCH_DOCUMENTS):
+    for documents in reading.read_for(
+        fitted, arguments, min(BATCH_DOCUMENTS, PROPORTIONS_AT_ONCE // fitted.num_topics + 1)
+    ):
         if num_documents:
             tell(f"Done {num_documents:,} documents…")
         carried = list(documents.columns) if carried is None else carried
@@ -35,7 +37,7 @@ def document_sheets(fitted: Fitted, arguments: argparse.Namespace) -> Iterator[S
         )
         corpus = fitted.encode(documents)
         proportions = fitted.transform(corpus, **models.side_info_for(fitted, documents))
-        sheet = documents_sheet(documents, corpus, proportions, own_views)
+        sheet = documents_sheet(documents, corpus, proportions, own_views, arguments.top_topics)
         for view in own_views:
             if view.shares is not None:
                 sheet = Sheet(unique_names(sheet.names + view.columns), [*sheet.blocks, view.shares(corpus)])

@@ -16,7 +16,7 @@ from typing import Any, Self
 from jaxtopics.analysis.bins import PERIODS, clusters_of, groups_of, times_of
 from jaxtopics.cli.batches import document_sheets
 from jaxtopics.cli.names import TopicTable, with_notes
-from jaxtopics.cli.options import add_json, add_overwrite, given
+from jaxtopics.cli.options import add_json, add_overwrite, add_top_topics, given
 from jaxtopics.cli.reading import READING
 from jaxtopics.cli.record import RECORD, file_digest, input_digest, read_record
 from jaxtopics.cli.terminal import finite, tell
@@ -30,7 +30,7 @@ from jaxtopics.storage import Transaction
 from jaxtopics.types import InputError
 
 MODEL, PAGE = "model.npz", "report.html"
-REPORTING = ("time", "period", "date_order", "group", "cluster", "title", "format", "figures")
+REPORTING = ("time", "period", "date_order", "group", "cluster", "title", "format", "figures", "top_topics")
 
 
 def add_reporting(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +54,7 @@ def add_reporting(parser: argparse.ArgumentParser) -> None:
     add("--title", metavar="TEXT", help="the report's heading")
     add("--format", action="append", choices=WRITERS, help="write the tables in this format as well as CSV")
     add("--figures", choices=("png", "pdf", "svg"), help="write the main figures too")
+    add_top_topics(group)
     add_overwrite(group)
     add_json(group)
 
@@ -180,7 +181,7 @@ class Folder:
     def write_report(self, report: Report, tables: list[TopicTable]) -> None:
         """The users' own columns of the `tables` stay in the topics' table, and out of the page, which is shared."""
         report.save(self.new(PAGE))
-        sheets = report.sheets()
+        sheets = report.sheets(self.arguments.top_topics)
         sheets["topics"] = with_notes(sheets["topics"], tables)
         # The report has a sample of a prepared corpus, but every document gets its row.
         if as_prepared(self.arguments.file) is not None:

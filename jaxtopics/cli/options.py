@@ -42,6 +42,11 @@ def add_json(parser: Any, what: str = "print JSON for a script") -> None:
     parser.add_argument("--json", action="store_true", help=what)
 
 
+def add_top_topics(parser: Any) -> None:
+    about = "list each document's N largest topics, in place of a column for every topic"
+    parser.add_argument("--top-topics", type=whole(), metavar="N", help=about)
+
+
 def add_checkpoint(parser: Any) -> None:
     parser.add_argument(
         "--checkpoint",

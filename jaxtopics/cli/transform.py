@@ -15,7 +15,7 @@ from pathlib import Path
 
 from jaxtopics.cli import folder, reading, terminal
 from jaxtopics.cli.batches import document_sheets
-from jaxtopics.cli.options import add_json, add_model_file, add_overwrite
+from jaxtopics.cli.options import add_json, add_model_file, add_overwrite, add_top_topics
 from jaxtopics.cli.terminal import tell
 from jaxtopics.io.sheets import Sheet, check_format, save_sheets, write_csv
 
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a .csv, .xlsx or .parquet file, or a folder (default: CSV on standard output)",
     )
     add_json(output, "print one line of JSON for each document")
+    add_top_topics(parser)
     add_overwrite(parser)
 
 

@@ -15,7 +15,7 @@ from jaxtopics.algorithms.admixture import alpha_by_row
 from jaxtopics.checks import as_prior, check_count, check_shape
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.io.as_corpus import in_columns_of
-from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.leave_out import fold_in_leading
 from jaxtopics.kernels.rows import normalize, over_topics
 from jaxtopics.layout.blocks import Blocks
 from jaxtopics.random.arguments import as_topics
@@ -35,7 +35,7 @@ class Predictor:
     ) -> Float[Array, "R K"]:
         """The topic proportions of each row's document. `inputs` is what `document_inputs` gave, by row."""
         alpha = alpha_by_row(parameters.alpha, block.documents) if inputs is None else inputs
-        return normalize(alpha + fold_in(rows, block.counts, alpha, block.documents))
+        return normalize(alpha + fold_in_leading(rows, block.counts, alpha, block.documents))
 
     def log_predictive(
         self, parameters: Tree, rows: Float[Array, "R S K"], block: Blocks, proportions: Float[Array, "R K"]

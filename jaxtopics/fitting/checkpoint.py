@@ -55,7 +55,7 @@ class Checkpoint:
         leaves, structure = jax.tree.flatten(like)
         arrays, self.arrays = list(self.arrays.values()), {}
         if self._is_older:
-            arrays = migrated_state(arrays, leaves, self.identity["algorithm"])
+            arrays = migrated_state(arrays, leaves, self.identity)
         if [(each.shape, each.dtype.kind) for each in arrays] != [
             (np.shape(leaf), jax.typeof(leaf).dtype.kind) for leaf in leaves
         ]:

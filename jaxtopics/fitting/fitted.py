@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import jax
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
+from scipy import sparse
 
 from jaxtopics import evaluation
 from jaxtopics.algorithms.crossfit.schedule import Schedule
@@ -31,6 +32,8 @@ from jaxtopics.memory import require_memory
 from jaxtopics.programs import compiled, require_own_runtime
 from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.types import InputError, Tree
+
+PROPORTIONS_AT_ONCE = 1 << 25
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -189,6 +192,25 @@ class Fitted:
         corpus = self.encode(documents)
         inputs = self.model.document_inputs(self.parameters, corpus, **side_info)
         return infer_proportions(self.model, self.parameters, self.table, corpus.counts, inputs)
+
+    def top_topics(self, documents: Any, count: int = 10, **side_info: Any) -> sparse.csr_array:
+        """Each document's `count` largest proportions, as a sparse (D, K) matrix. It never holds all of the rest."""
+        check_count("count", count)
+        corpus, parts = (
+            self.encode(documents),
+            [sparse.csr_array((0, self.num_topics), dtype=self.topics.dtype)],
+        )
+        step = len(corpus) if side_info else PROPORTIONS_AT_ONCE // self.num_topics + 1
+        for first in range(0, len(corpus), max(step, 1)):
+            shares = self.transform(corpus[first : first + step], **side_info)
+            topics = np.sort(largest(shares, count))
+            offsets = np.arange(len(topics) + 1) * topics.shape[1]
+            parts.append(
+                sparse.csr_array(
+                    (np.take_along_axis(shares, topics, 1).ravel(), topics.ravel(), offsets), shares.shape
+                )
+            )
+        return sparse.vstack(parts, "csr")
 
     def transform_batches(
         self, source: Any, batch_size: int = 50_000, **reading: Any

@@ -34,17 +34,25 @@ def earlier_shape(path: str | os.PathLike[str]) -> dict[str, Any]:
     settings = {name.rpartition(".")[2]: value for name, value in saved["identity"].items()}
     if version == storage.VERSION or "surplus" not in settings:
         return saved.get("shape", {})  # a fit that took them keeps them in its later checkpoints
-    return {"surplus": float(settings["surplus"]), "keeps_width": settings["keeps_width"] == "True"}
+    return {
+        "surplus": float(settings["surplus"]),
+        "keeps_width": settings["keeps_width"] == "True",
+        "active_groups": 0,
+    }
 
 
-def migrated_state(saved: list[np.ndarray], fresh: list[Any], algorithm: str) -> list[Any]:
+def migrated_state(saved: list[np.ndarray], fresh: list[Any], identity: dict[str, Any]) -> list[Any]:
     """The arrays of an older state, in today's order.
 
     Those with three axes are the documents' topic counts. If the documents are now packed otherwise, as a stream's
     sample may be, they start afresh under the saved topics.
     """
-    if algorithm in ("AilmentEM", "AilmentGibbs"):  # The weights, γ and λ stood beside α.
+    if identity["algorithm"] in ("AilmentEM", "AilmentGibbs"):  # The weights, γ and λ stood beside α.
         saved = [*saved[:3], *saved[6:9], *saved[3:6], *saved[9:]]
+    if any(
+        name.endswith(".surplus") for name in identity
+    ):  # Cross-fitting now says how many words a row has.
+        saved = [*saved[:6], np.ones(len(saved[0]), saved[0].dtype), *saved[6:]]
     by_document = [[np.shape(each) for each in arrays if np.ndim(each) == 3] for arrays in (saved, fresh)]
     rest = [each for each in saved if each.ndim != 3]
     if by_document[0] == by_document[1] or len(rest) != len(fresh) - len(by_document[1]):

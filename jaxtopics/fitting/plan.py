@@ -150,15 +150,18 @@ def make_plan(request: Request, source: ShardedCorpus, stream: bool | None) -> P
 
 def _size(source: ShardedCorpus, algorithm: Algorithm) -> Size:
     num_rows = algorithm.num_rows(source.num_words)
-    return Size(len(source), source.num_entries, num_rows, algorithm.width, algorithm.num_folds)
+    shares = algorithm.working_share(source.num_tokens / len(source))
+    return Size(len(source), source.num_entries, num_rows, algorithm.width, algorithm.num_folds, *shares)
 
 
 def _should_stream(request: Request, source: ShardedCorpus) -> bool:
     size = Size(len(source), source.num_entries, source.num_words, request.model.num_topics * 3 // 2)
     if size.host_bytes + size.data_bytes <= SMALL_FIT:
         return False
-    fits = hardware.fits_in_memory(size, request.devices, hardware.HOST_SHARE * host_memory())
     if (reason := request.why_not_streamed()) is None:
+        size = _size(source, request.algorithm(request.model))
+    fits = hardware.fits_in_memory(size, request.devices, hardware.HOST_SHARE * host_memory())
+    if reason is None:
         return isinstance(source, PreparedCorpus) or not fits
     if isinstance(source, PreparedCorpus) and size.host_bytes > host_memory():
         raise InputError(
@@ -188,7 +191,8 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     bound = request.model.bind(sample)
     warm = request.starts_warm(bound, source.num_words)
     inner = request.algorithm(bound).adapt(sample, request.has_topics or warm)
-    backend = _backend(request, devices, size := _size(source, inner), bound.num_topics)
+    size = _size(source, inner)._replace(row_share=1)  # A stream brings words that its sample lacks.
+    backend = _backend(request, devices, size, bound.num_topics)
     hardware.require_room(
         size, backend, size._replace(num_documents=len(sample), num_entries=sample.counts.nnz)
     )
@@ -233,8 +237,9 @@ class ReusedCorpus(Corpus):
 
 def place(algorithm: Algorithm, corpus: Corpus, layout: Layout, backend: Backend) -> Packed:
     """The corpus as the algorithm's data, on the device."""
-    kept = corpus.kept if isinstance(corpus, ReusedCorpus) and algorithm.shares_packing else {}
-    key = type(algorithm), layout, getattr(backend, "mesh", backend.device)
+    own = algorithm.packing_key(corpus)
+    kept = corpus.kept if isinstance(corpus, ReusedCorpus) and own is not None else {}
+    key = type(algorithm), own, layout, getattr(backend, "mesh", backend.device)
     if key not in kept:
         kept.clear()
         kept[key] = backend.put(algorithm.pack(corpus, layout))

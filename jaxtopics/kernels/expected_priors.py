@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.maximize import MAX_PRIOR, limit_eta
-from jaxtopics.kernels.rows import TINY, check_block, over_slots, pool, sum_first
+from jaxtopics.kernels.rows import TINY, check_block, matmul, over_slots, pool, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar
 
@@ -45,16 +45,17 @@ def expected_tables(
     return whole + alpha * jnp.log((alpha + mean + TINY) / (alpha + sure + TINY))
 
 
-def match_entropy(by_word: Float[Array, "V K"], eta: Scalar) -> Scalar:
+def match_entropy(by_word: Float[Array, "V K"], eta: Scalar, row_words: Float[Array, " V"]) -> Scalar:
     """A step towards the η under which the topics' expected entropy is the same before and after the data.
 
-    Under Dir(λ) it is ψ(Σλ + 1) − Σ_w λ_w ψ(λ_w + 1) / Σλ. Spread-out mass hardly moves it.
+    Under Dir(λ) it is ψ(Σλ + 1) − Σ_w λ_w ψ(λ_w + 1) / Σλ. Spread-out mass hardly moves it. A row holds the
+    counts of so many words, in equal parts.
     """
-    chex.assert_rank([by_word, eta], [2, 0])
-    concentration, sizes = by_word + eta, sum_first(by_word)
-    totals = sizes + len(by_word) * eta
-    entropies = digamma(totals + 1) - sum_first(concentration * digamma(concentration + 1)) / totals
+    chex.assert_rank([by_word, eta, row_words], [2, 0, 1])
+    num_words, sizes = row_words.sum(), sum_first(by_word)
+    concentration, totals = by_word * (1 / jnp.maximum(row_words, 1))[:, None] + eta, sizes + num_words * eta
+    entropies = digamma(totals + 1) - matmul(row_words, concentration * digamma(concentration + 1)) / totals
     entropy = (sizes * entropies).sum() / (sizes.sum() + TINY)
-    prior_entropy = digamma(len(by_word) * eta + 1) - digamma(eta + 1)
-    growth = (eta + 0.5 / len(by_word)) * jnp.expm1(entropy - prior_entropy)  # as exp ψ(x + 1) ≈ x + ½
-    return limit_eta(jnp.clip(eta + growth, eta / 2, MAX_PRIOR), by_word)
+    prior_entropy = digamma(num_words * eta + 1) - digamma(eta + 1)
+    growth = (eta + 0.5 / num_words) * jnp.expm1(entropy - prior_entropy)  # as exp ψ(x + 1) ≈ x + ½
+    return limit_eta(jnp.clip(eta + growth, eta / 2, MAX_PRIOR), by_word, num_words)

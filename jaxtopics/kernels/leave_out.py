@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.kernels.rows import TINY, check_block, over_slots, over_topics, pool, sum_last
+from jaxtopics.kernels.rows import TINY, UNCHECKED, check_block, over_slots, over_topics, pool, sum_last
 from jaxtopics.types import widened
 
 FOLD_IN_STEPS = 20
+LEADING, RANKING_STEPS = 127, 3
 
 
 class Beliefs(NamedTuple):
@@ -84,3 +85,38 @@ def fold_in(
     check_block(likelihood, counts, alpha)
     start = Beliefs(0 * likelihood[:, 0], likelihood, 0 * counts)
     return refine(start, likelihood, counts, alpha, documents, jnp.minimum(counts, 1), steps).by_document
+
+
+def fold_in_leading(
+    likelihood: Float[Array, "R S K"],
+    counts: Float[Array, "R S"],
+    alpha: Float[Array, "R K"],
+    documents: Int[Array, " R"],
+) -> Float[Array, "R K"]:
+    """`fold_in`, which among many topics spends its steps on each document's leading ones.
+
+    A few steps of plain EM rank the topics. The others go on as one column, and then share its tokens by their α · β.
+    """
+    if likelihood.shape[2] < 4 * LEADING:
+        return fold_in(likelihood, counts, alpha, documents)
+
+    def shared_out(weights: Float[Array, "R K"], tokens: Float[Array, "R S"]) -> Float[Array, "R K"]:
+        return pool(
+            weights * over_slots(likelihood, tokens / (over_topics(likelihood, weights) + TINY)), documents
+        )
+
+    ranking = jax.lax.fori_loop(
+        0, RANKING_STEPS, lambda _, n: shared_out(n + alpha, counts), 0 * likelihood[:, 0]
+    )
+    rows, leading = jnp.arange(len(alpha), dtype=jnp.int32)[:, None], jax.lax.top_k(ranking, LEADING)[1]
+    others = alpha.at[rows, leading].set(0)
+    rest = sum_last(others)[:, None]
+    columns = jnp.take_along_axis(likelihood, leading[:, None, :], 2, mode=UNCHECKED)
+    columns = jnp.concatenate([columns, (over_topics(likelihood, others) / (rest + TINY))[..., None]], 2)
+    start, prior = Beliefs(0 * columns[:, 0], columns, 0 * counts), jnp.hstack([alpha[rows, leading], rest])
+    found = refine(start, columns, counts, prior, documents, jnp.minimum(counts, 1), FOLD_IN_STEPS)
+    return (
+        shared_out(others, counts * found.scale * found.shares[..., -1])
+        .at[rows, leading]
+        .set(found.by_document[:, :-1])
+    )

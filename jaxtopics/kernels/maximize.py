@@ -79,26 +79,30 @@ def even_out(by_topic: Float[Array, " K"], mean: Scalar) -> Float[Array, " K"]:
     return (by_topic + SPARE_TABLES) * mean / (mean + SPARE_TABLES)
 
 
-def limit_eta(eta: Scalar, by_word: Float[Array, "V K"]) -> Scalar:
+def limit_eta(eta: Scalar, by_word: Float[Array, "V K"], num_words: Scalar | None = None) -> Scalar:
     """A learned η, kept from outweighing the topics' own tokens.
 
     Where tokens are scarce, a larger η makes the topics more alike, which calls for a larger η again.
     """
-    return jnp.maximum(jnp.minimum(eta, ETA_SHARE * tokens_per_entry(by_word)), MIN_PRIOR)
+    return jnp.maximum(jnp.minimum(eta, ETA_SHARE * tokens_per_entry(by_word, num_words)), MIN_PRIOR)
 
 
 def limit_alpha(
-    alpha: Float[Array, " K"], by_word: Float[Array, "V K"], mean_length: Scalar
+    alpha: Float[Array, " K"],
+    by_word: Float[Array, "V K"],
+    mean_length: Scalar,
+    num_words: Scalar | None = None,
 ) -> Float[Array, " K"]:
     """The same for α, which makes the documents more alike. The limit lifts as the topics gain tokens."""
-    most = mean_length * jnp.maximum(tokens_per_entry(by_word), ALPHA_SHARE)
+    most = mean_length * jnp.maximum(tokens_per_entry(by_word, num_words), ALPHA_SHARE)
     return alpha * jnp.minimum(most / jnp.maximum(alpha.sum(), MIN_PRIOR), 1)
 
 
-def tokens_per_entry(by_word: Float[Array, "V K"]) -> Scalar:
+def tokens_per_entry(by_word: Float[Array, "V K"], num_words: Scalar | None = None) -> Scalar:
     """The mean count of a word in a topic. Empty columns are no topics."""
     sizes = sum_first(by_word)
-    return sizes.sum() / (len(by_word) * jnp.maximum((sizes > 0).sum(dtype=sizes.dtype), 1))
+    words = len(by_word) if num_words is None else num_words
+    return sizes.sum() / (words * jnp.maximum((sizes > 0).sum(dtype=sizes.dtype), 1))
 
 
 LOG_ZERO = -1e3  # finite, so that a count of 0 cancels it; its exponential is 0 in float64 too

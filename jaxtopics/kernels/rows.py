@@ -34,6 +34,11 @@ def gather(table: Float[Array, "V K"], words: Int[Array, "..."]) -> Float[Array,
     return table.at[words].get(mode=UNCHECKED, wrap_negative_indices=False)
 
 
+def scatter(table: Float[Array, "V K"], words: Int[Array, "..."], values: Array) -> Float[Array, "V K"]:
+    """The table, with the values added to each word's row. The ids must be in range."""
+    return table.at[words].add(values, mode=UNCHECKED, wrap_negative_indices=False)
+
+
 def pool(by_row: Float[Array, "R K"], documents: Int[Array, " R"] | None) -> Float[Array, "R K"]:
     """For each row, the sum over the rows of its document. With None, each row is a document."""
     if documents is None:

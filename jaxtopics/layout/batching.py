@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from jaxtopics.layout.blocks import PADDING, Blocks, LengthBucket
+from jaxtopics.layout.blocks import PADDING, Blocks, LengthBucket, Packed
 from jaxtopics.layout.packing import Layout, pack, round_up
 from jaxtopics.types import on_host
 
+SMALL_TABLE = 1 << 21  # numbers
 CALL_SLOTS = 1 << 16  # in one batch on a CPU
 
 
@@ -52,3 +54,14 @@ def fixed_batches(counts: sparse.csr_array, layout: Layout) -> Iterator[LengthBu
 def power_of_four(size: int, least: int) -> int:
     """The padded length of one document."""
     return max(4 ** (((size - 1).bit_length() + 1) // 2), least)
+
+
+def padded_rows(num_words: int, width: int) -> int:
+    """A table's rows, with padding. A large table gets none, since its work outlasts any compilation."""
+    return round_up(num_words, bits=2) if num_words * width <= SMALL_TABLE else num_words
+
+
+def with_padded_words(data: Packed, width: int) -> Packed:
+    padding = padded_rows(data.num_words, width) - data.num_words
+    counts: Any = np.pad(data.word_counts, (0, padding))
+    return replace(data, word_counts=counts, padding_words=on_host(padding))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxtopics.kernels.rows import UNCHECKED, gather, matmul, scatter
 from jaxtopics.types import InputError, Scalar, float_type, pytree, static
 
 PADDING = -1
 SLOTS_PER_BLOCK = 512
+GROUP = 16  # topics, whose float32 numbers fill one cache line
 
 
 class Blocks(NamedTuple):
@@ -21,6 +25,54 @@ class Blocks(NamedTuple):
     words: Int[Array, "*B R S"]
     counts: Float[Array, "*B R S"]
     documents: Int[Array, "*B R"]  # each row's document in the corpus, or PADDING
+
+    def gather(self, table: Float[Array, "V K"]) -> Float[Array, "*B R S K"]:
+        """The table's numbers for each slot."""
+        return gather(table, self.words)
+
+    def scatter(self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S K"]) -> Float[Array, "V K"]:
+        """The table, with each slot's numbers added where `gather` takes them from."""
+        return scatter(table, self.words, by_slot)
+
+    def narrow(self, by_topic: Float[Array, "R K"]) -> Float[Array, "R K"]:
+        """Each row's values for the topics that it works on, which here are all of them."""
+        return by_topic
+
+    def widen(self, values: Float[Array, "R K"], num_topics: int) -> Float[Array, "R K"]:
+        """The reverse of `narrow`."""
+        return values
+
+
+class GroupedBlocks(NamedTuple):
+    """Blocks whose documents each work on A groups of adjacent topics, so that a slot's cost does not follow K.
+
+    Arrays by slot and by row then have C = A × GROUP columns.
+    """
+
+    words: Int[Array, "*B R S"]
+    counts: Float[Array, "*B R S"]
+    documents: Int[Array, "*B R"]
+    groups: Int[Array, "*B R A"]
+    cells: Int[Array, "*B R S A"]  # the rows of a table that is cut into rows of GROUP numbers
+
+    def gather(self, table: Float[Array, "V K"]) -> Float[Array, "*B R S C"]:
+        return gather(table.reshape(-1, GROUP), self.cells).reshape(*self.words.shape, -1)
+
+    def scatter(self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S C"]) -> Float[Array, "V K"]:
+        cells = self.cells
+        return scatter(table.reshape(-1, GROUP), cells, by_slot.reshape(*cells.shape, GROUP)).reshape(
+            table.shape
+        )
+
+    def narrow(self, by_topic: Float[Array, "R K"]) -> Float[Array, "R C"]:
+        by_group = by_topic.reshape(len(by_topic), -1, GROUP)
+        return jnp.take_along_axis(by_group, self.groups[..., None], 1, mode=UNCHECKED).reshape(
+            len(by_topic), -1
+        )
+
+    def widen(self, values: Float[Array, "R C"], num_topics: int) -> Float[Array, "R K"]:
+        chosen = jax.nn.one_hot(self.groups, num_topics // GROUP, dtype=values.dtype, axis=1)
+        return matmul(chosen, values.reshape(len(values), -1, GROUP)).reshape(len(values), -1)
 
 
 @pytree
@@ -49,6 +101,15 @@ class Packed:
     folds: tuple[Fold, ...]
     word_counts: Float[Array, " V"]
     num_documents: Scalar
+    padding_words: Any = dataclasses.field(
+        default=None, kw_only=True
+    )  # how many of the last words are padding
+
+    @property
+    def row_words(self) -> Float[Array, " V"]:
+        """1 for a word, and 0 for padding."""
+        padding = 0 if self.padding_words is None else self.padding_words
+        return (jnp.arange(self.num_words, dtype=jnp.int32) < self.num_words - padding).astype(float_type())
 
     @property
     def num_words(self) -> int:
@@ -60,12 +121,12 @@ class Packed:
 
     def tokens_per_entry(self, num_topics: int) -> Scalar:
         """The mean count of a word in a topic."""
-        return self.num_tokens / (float(self.num_words) * num_topics)
+        return self.num_tokens / (self.row_words.sum() * num_topics)
 
     @property
     def totals(self) -> Packed:
         """The same without the blocks, for functions that should not recompile when those change shape."""
-        return Packed((), self.word_counts, self.num_documents)
+        return Packed((), self.word_counts, self.num_documents, padding_words=self.padding_words)
 
 
 def totals_of(

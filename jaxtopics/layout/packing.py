@@ -25,6 +25,7 @@ from jaxtopics.types import float_type
 
 ROWS = 16
 MIN_SLOTS, MAX_SLOTS = 8, 32
+FEW_BLOCKS = 256  # in a worker's slice; with more, a fit takes far longer than its compilation
 
 
 class Layout(NamedTuple):
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
 
     num_slices: int = 1  # in each fold
     slots_per_call: int = 0  # how many slots one turn of the loop may take; 0 for one block
+    shares_programs: bool = False  # whether to pad further, so that similar corpora get the same shapes
 
 
 class _Placement(NamedTuple):
@@ -121,7 +123,9 @@ def _place(
 ) -> _Placement:
     fitted = [_best_fit(heights[fold::num_folds], rows) for fold in range(num_folds)]
     sizes = np.array([size for _, _, size in fitted])
-    per_slice = round_up(-(-sizes.max() // layout.num_slices), bits=4)
+    per_slice = -(-int(sizes.max()) // layout.num_slices)
+    shares = layout.shares_programs and per_slice <= FEW_BLOCKS
+    per_slice = round_up(max(per_slice, 4)) if shares else round_up(per_slice, bits=4)
     turns = -(-per_slice // max(layout.slots_per_call // (rows * slots), 1))
     blocks_per_call = -(-per_slice // turns)
     if layout.slots_per_call:

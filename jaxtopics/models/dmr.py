@@ -78,7 +78,7 @@ class DMR(AdmixtureWithPriors):
         return ["intercept", *(feature for covariate in self.covariates for feature in covariate.features)]
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        return {"crossfit": partial(RegressionEM, self)}
+        return {"crossfit": partial(RegressionEM, self, plain_rows=True)}
 
     def bind(self, corpus: Corpus, covariates: Any = None) -> DMR:
         super().bind(corpus)
@@ -198,11 +198,10 @@ class RegressionEM(CrossFittedEM[RegressionState, RegressionTotals]):
                 values = jnp.where(features == 0, 0, values)
             dense = (jax.nn.one_hot(features, shape[0], dtype=values.dtype) * values[..., None]).sum(1)
             certain = certain_counts(visit.by_slot / (counts + TINY)[..., None], counts, documents)
-            return prior_slope(
-                dense, alpha, expected_tables(visit.local, certain, alpha), sum_last(visit.local)
-            )
+            tables = block.widen(expected_tables(visit.local, certain, block.narrow(alpha)), shape[1])
+            return prior_slope(dense, alpha, tables, sum_last(visit.local))
 
-        nothing = jnp.broadcast_to(jnp.zeros_like(local[0]), shape)
+        nothing = jnp.broadcast_to(jnp.zeros_like(local[0, 0]), shape)
         found = jax.lax.cond(shared.stage == EXPLORE, lambda: Slope(nothing, nothing), measure)
         return visit._replace(totals=visit.totals.extended(RegressionTotals, slope=found))
 

@@ -63,7 +63,12 @@ class LabeledLDA(AdmixtureWithPriors):
         priors = Priors(self.num_topics, self.alpha * self._shares(), self.eta)
         return {
             "crossfit": partial(
-                LabeledEM, priors, allowed=self.allowed, alpha=self.alpha, explores=self.free_topics > 0
+                LabeledEM,
+                priors,
+                allowed=self.allowed,
+                alpha=self.alpha,
+                plain_rows=True,
+                explores=self.free_topics > 0,
             )
         }
 

@@ -18,6 +18,7 @@ from jaxtopics.analysis.words import Lexicon, Names, topic_names
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.corpus.matrices import counts_of_frame
 from jaxtopics.evaluation import coherence
+from jaxtopics.evaluation.words import largest
 from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.io.documents import Documents, read_documents
 from jaxtopics.io.sheets import Sheet
@@ -133,12 +134,12 @@ class Findings:
             measures["stability"] = np.array(self.settings["stability"]["topics"])
         return topics_sheet(self.lexicon, self.names, measures)
 
-    def sheets(self) -> dict[str, Sheet]:
-        """Every table, by the stem of its file's name."""
+    def sheets(self, top_topics: int | None = None) -> dict[str, Sheet]:
+        """Every table, by the stem of its file's name. With `top_topics`, each document lists only so many."""
         sheets = {
             "topics": self.topics_sheet,
             "documents": documents_sheet(
-                self.documents, self.corpus, self.proportions, [each.view for each in self.views]
+                self.documents, self.corpus, self.proportions, [each.view for each in self.views], top_topics
             ),
         }
         if self.over_time is not None:
@@ -173,15 +174,24 @@ def documents_sheet(
     corpus: Corpus,
     proportions: Float[np.ndarray, "D K"],
     own_views: Sequence[View] = (),
+    top_topics: int | None = None,
 ) -> Sheet:
-    """A column of the user's that has the name of one of ours becomes `NAME_2`."""
+    """A column of the user's that has the name of one of ours becomes `NAME_2`.
+
+    With `top_topics`, the numbers and shares of so many topics take the place of a column for each.
+    """
     added: dict[str, Any] = {"tokens": corpus.lengths}
     for view in own_views:
         added |= {} if view.predictions is None else view.predictions(proportions)
-    own = [*(f"topic_{topic}" for topic in range(proportions.shape[1])), *added]
+    own, blocks = [f"topic_{topic}" for topic in range(proportions.shape[1])], [proportions]
+    if top_topics is not None:
+        topics = largest(proportions, top_topics)
+        own = [f"{name}_{rank + 1}" for name in ("top_topic", "top_share") for rank in range(topics.shape[1])]
+        blocks = [*topics.T, np.take_along_axis(proportions, topics, 1)]
+    own += added
     names = unique_names([*own, id_name(documents), *documents.columns])
     names.insert(0, names.pop(len(own)))
-    return Sheet(names, [documents.ids, proportions, *added.values(), *documents.columns.values()])
+    return Sheet(names, [documents.ids, *blocks, *added.values(), *documents.columns.values()])
 
 
 def id_name(documents: Documents) -> str:

@@ -105,7 +105,7 @@ class Backend(Runner):
         if not self.on_cpu:
             return accelerator_layout(width, self.memory)
         worthwhile = max(num_entries // (num_folds * MIN_SLICE_ENTRIES), 1)
-        return Layout(num_slices=min(-(-self.num_threads // folds_at_once), worthwhile))
+        return Layout(num_slices=min(-(-self.num_threads // folds_at_once), worthwhile), shares_programs=True)
 
     def put(self, data: Tree) -> Tree:
         return jax.device_put(data)
@@ -116,10 +116,6 @@ class Backend(Runner):
     def put_like(self, values: np.ndarray, like: Any) -> Any:
         """Stored values, held as `like` is."""
         return jax.device_put(values) if isinstance(like, jax.Array) else values[()]
-
-    def fetch(self, tree: Tree) -> Tree:
-        """Whole NumPy arrays."""
-        return jax.device_get(tree)
 
     def first_hosts(self, flag: bool) -> bool:
         """The first host's value of a flag, among hosts that must act together. The others wait for it."""

@@ -28,13 +28,15 @@ class Size(NamedTuple):
     num_words: int
     width: int
     num_folds: int = 1
+    document_share: float = 1  # of the width, which a document's counts have
+    row_share: float = 1  # of the words, which have a row in a table
 
     @property
     def data_bytes(self) -> float:
         """The blocks, and each row's topic counts before and after a step."""
         slots = np.clip(self.num_entries / self.num_documents / 3, 8, 32)
         rows = max(self.num_entries / slots + self.num_documents / 2, self.num_documents)
-        return rows * (slots + self.width) * 2 * float_type().itemsize
+        return rows * (slots + self.document_share * self.width) * 2 * float_type().itemsize
 
     @property
     def host_bytes(self) -> float:
@@ -44,7 +46,7 @@ class Size(NamedTuple):
     def topic_bytes(self) -> float:
         """Each fold's counts, their sum and the momentum, before and after a step."""
         tables = 2 * (self.num_folds + 2) + SPARE_TABLES
-        return tables * self.num_words * self.width * float_type().itemsize
+        return tables * self.row_share * self.num_words * self.width * float_type().itemsize
 
 
 def choose_devices(devices: Any = None) -> list[Any]:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from jaxtopics.algorithms.sweep import map_blocks
 from jaxtopics.kernels.rows import gather
-from jaxtopics.layout.batching import fixed_batches, power_of_four
+from jaxtopics.layout.batching import fixed_batches, padded_rows, power_of_four
 from jaxtopics.layout.blocks import Blocks, LengthBucket
 from jaxtopics.layout.packing import pad
 from jaxtopics.memory import require_memory
@@ -40,6 +40,8 @@ def map_documents(
         outputs = backend.call(program, shared, table, *_alone(counts, inputs))
         return jax.tree.map(lambda values: np.array(values)[0, : counts.shape[0]], outputs)
     results = None
+    if padding := padded_rows(*table.shape) - len(table):
+        table = jax.device_put(np.pad(table, ((0, padding), (0, 0))))
     for first, batch in batches(counts):
         buckets = list(fixed_batches(batch, backend.layout(batch.nnz, table.shape[1])))
         documents = [bucket.blocks.documents for bucket in buckets]

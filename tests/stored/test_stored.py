@@ -8,7 +8,9 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics import storage
+from jaxtopics.layout.packing import Layout
 from jaxtopics.report import Report
+from jaxtopics.runners.backend import Backend
 from tests.contract.case import VOCABULARY, tiny_corpus
 from tests.stored.write import TEXTS, UNFINISHED
 
@@ -59,6 +61,16 @@ def test_a_model_has_a_report(path):
     assert 0 < report.sheets()["topics"].columns()["size"].sum() < 1.0001 and "wordc" in report.html()
 
 
+def as_version_1(path, monkeypatch, leading):
+    """Rewrites a checkpoint with these arrays first. Version 1 had no words for each row, the seventh array."""
+    arrays, metadata = storage.load(path, kind="checkpoint")
+    values = list(arrays.values())
+    older = [values[place] for place in leading] + values[len(leading) + 1 :]
+    with monkeypatch.context() as then:
+        then.setattr(storage, "VERSION", 1)
+        storage.save(path, dict(zip(arrays, older, strict=False)), metadata, kind="checkpoint")
+
+
 def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monkeypatch):
     texts = [
         "The WHO warned US doctors",
@@ -72,8 +84,9 @@ def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monke
     corpus = jt.Corpus.from_texts(texts, tokenizer=jt.Version1Tokenizer())
     assert corpus.vocabulary == words
     with monkeypatch.context() as then:
-        then.setattr(storage, "VERSION", 1)
+        then.setattr(Backend, "layout", lambda *_: Layout())
         jt.fit(documents=corpus, callback=lambda at: at.step == 5, **settings)
+    as_version_1(tmp_path / "a", monkeypatch, range(6))
     with pytest.raises(jt.InputError, match="Version1Tokenizer"):
         jt.fit(documents=jt.Corpus.from_texts(texts), **settings)
     steps = []
@@ -88,10 +101,5 @@ def test_an_older_checkpoint_of_texts_goes_on_with_its_own_words(tmp_path, monke
 def test_an_older_checkpoint_of_atam_goes_on(tmp_path, monkeypatch):
     settings = {"model": jt.ATAM(2, 2, symptoms=["worda"]), "documents": tiny_corpus(), "max_steps": 12}
     jt.fit(**settings, checkpoint=(path := tmp_path / "fit"), callback=lambda at: at.step == 9)
-    arrays, metadata = storage.load(path, kind="checkpoint")
-    counts, momentum, alpha, eta, stage, steps, weights, gamma, foreground, *rest = arrays.values()
-    older = counts, momentum, alpha, weights, gamma, foreground, eta, stage, steps, *rest
-    with monkeypatch.context() as then:
-        then.setattr(storage, "VERSION", 1)
-        storage.save(path, dict(zip(arrays, older, strict=True)), metadata, kind="checkpoint")
+    as_version_1(path, monkeypatch, [0, 1, 2, 7, 8, 9, 3, 4, 5])
     np.testing.assert_array_equal(jt.fit(**settings, checkpoint=path).ailments, jt.fit(**settings).ailments)

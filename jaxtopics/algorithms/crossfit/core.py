@@ -6,7 +6,7 @@ It is an approximation. `docs/methods.md` states its updates and says what each 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, Self, TypeVar, cast
@@ -16,14 +16,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.algorithms.admixture import Priors, alpha_by_row, conclude, counts_at, smooth
+from jaxtopics.algorithms.admixture import START_ETA, Priors, alpha_by_row, conclude, counts_at, smooth
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.crossfit.groups import (
+    choose_vocabularies,
+    deal_within_groups,
+    in_all_words,
+    sweep_groups,
+    whole_vocabularies,
+)
 from jaxtopics.algorithms.crossfit.schedule import (
     CorpusShape,
     Schedule,
     exploring_width,
     has_stop_words,
     make_schedule,
+    suited_groups,
     whole_vectors,
 )
 from jaxtopics.algorithms.crossfit.state import (
@@ -44,9 +52,11 @@ from jaxtopics.kernels.maximize import even_out, exposure, limit_alpha, update_p
 from jaxtopics.kernels.merge import merge_matrix, overlap
 from jaxtopics.kernels.rows import TINY, first_rows, matmul, sum_first, sum_last
 from jaxtopics.kernels.shared_words import separation, word_sharing
-from jaxtopics.layout.blocks import Blocks, LengthBucket, Packed, WorkerSlice
+from jaxtopics.layout.batching import padded_rows, with_padded_words
+from jaxtopics.layout.blocks import GROUP, Blocks, LengthBucket, Packed, WorkerSlice
+from jaxtopics.layout.packing import Layout
 from jaxtopics.random import uniform
-from jaxtopics.types import InputError, Key, Scalar, float_type, on_host, pytree, static
+from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, on_host, pytree, static
 
 S = TypeVar("S", bound=GlobalState)
 T = TypeVar("T", bound=PassTotals)
@@ -58,6 +68,8 @@ FINISH_LEAVE_OUT_WEIGHT, FINISH_SOFTNESS = 2.0, 4.0
 SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 LEAST_BACKGROUND = 0.3, 2.0  # its α afterwards is at least that share of the mean length, or else this much
+BROAD_STEPS = 14
+EVENING = 0.2  # the power of a topic's smallness by which its likelihoods are raised
 CHEAP_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
 
 
@@ -77,12 +89,17 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     Attributes:
         pinned: How many leading topics keep their places when the surplus is joined.
         keeps_width: Leave the joined topics' columns in place, empty, so that nothing compiles twice.
+        plain_rows: The model has no array of its own over the words, and its E-step uses `block.narrow`. The counts'
+            rows may then be padded, and many topics may go in groups.
+        keeps_rare_words: In groups, keep a row for every word, which takes several times the memory.
     """
 
     priors: Priors
     _: dataclasses.KW_ONLY
     pinned: int = static(default=0)
     keeps_width: bool | None = static(default=None)
+    plain_rows: bool = static(default=False)
+    keeps_rare_words: bool = static(default=False)
     surplus: float | None = static(default=None)
     explore_steps: int | None = static(default=None)
     overtime: int | None = static(default=None)
@@ -90,6 +107,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     inner_steps: int | None = static(default=None)
     progress_tolerance: float | None = static(default=None)
     distinct_share: float | None = static(default=None)
+    active_groups: int | None = static(default=None)
     sample_tokens: ArrayLike | None = None
     leave_out_weight: ArrayLike | None = None
     finish_leave_out_weight: ArrayLike | None = None
@@ -100,6 +118,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     folds_at_once = 2
     tolerance = 1e-5
     entry_cost = 1  # the work of the E-step on a non-zero count, against LDA's
+    evens_sizes = False
     forming_steps = 0  # passes that begin the settling, before it may stop
 
     @property
@@ -129,21 +148,48 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
 
     @property
     def width(self) -> int:
+        if self.settings.active_groups:
+            return -(-self.priors.num_topics // GROUP) * GROUP
         return exploring_width(self.priors, self.settings.surplus)
 
     @property
     def num_surplus(self) -> int:
         """The columns that joining empties."""
-        return self.width - self.priors.num_topics
+        return 0 if self.settings.active_groups else self.width - self.priors.num_topics
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         rows = self.entry_cost * corpus.counts.nnz + self.num_folds * self.num_rows(corpus.num_words)
         shape = CorpusShape(len(corpus), corpus.num_words, corpus.num_tokens, rows, has_stop_words(corpus))
         schedule = make_schedule(
-            shape, self.priors, self.options, self.model_settings, self.pinned, has_topics
+            shape,
+            self.priors,
+            self.options,
+            self.model_settings,
+            self.pinned,
+            has_topics,
+            self._has_plain_rows,
         )
         empty = (self.with_defaults(surplus=0) if has_topics else self).num_surplus
-        return self.with_defaults(**schedule._asdict(), keeps_width=bool(rows * empty < CHEAP_COLUMNS))
+        own = replace(self, plain_rows=False) if has_topics else self  # Starting topics are not padded.
+        return own.with_defaults(**schedule._asdict(), keeps_width=bool(rows * empty < CHEAP_COLUMNS))
+
+    def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
+        data = super().pack(corpus, layout)
+        return (
+            with_padded_words(data, self.width)
+            if layout and layout.shares_programs and self._has_plain_rows
+            else data
+        )
+
+    def packing_key(self, corpus: Corpus) -> Hashable:
+        return self._has_plain_rows and padded_rows(corpus.num_words, self.width)
+
+    def working_share(self, mean_length: float) -> tuple[float, float]:
+        active = self.active_groups
+        active = suited_groups(self.priors, mean_length) * self._has_plain_rows if active is None else active
+        if not active:
+            return 1, 1
+        return min(1.25 * active * GROUP / self.width, 1), 1 if self.keeps_rare_words else 0.4
 
     def record(self) -> dict[str, Any]:
         return {
@@ -158,8 +204,18 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             raise InputError(
                 f"Cross-fitting needs folds, but the data has one. Pack it with num_folds={self.num_folds}."
             )
+        if self.settings.active_groups and not (
+            self._has_plain_rows and self.priors.exchangeable and topics is None
+        ):
+            raise InputError(
+                "active_groups needs a model that allows it, priors that treat all topics alike, and no starting topics."
+            )
         shared, zeros = run.call(_start, self, key, data.totals, topics)
-        _, mixtures = run.map_corpus(_random_mixtures, (key, zeros, topics is None), data)
+        if self.settings.active_groups:
+            shared, zeros, broad = self._split_broad_topics(key, shared, data, run)
+            _, mixtures = run.map_corpus(deal_within_groups, (self, key, broad), data)
+        else:
+            _, mixtures = run.map_corpus(_random_mixtures, (key, zeros, topics is None), data)
         statistics, states = run.map_corpus(_expect, (self, shared, zeros, data.totals), data, mixtures)
         by_fold, counts = tuple(each.by_word for each in statistics), zeros
         for group in self._groups(data):
@@ -178,18 +234,20 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             states += [local for _, local in results]
             sums += [(statistics.objective, statistics.totals) for statistics, _ in results]
         learned, info = run.call(_end_pass, self, state.shared, shared.counts, sums)
-        shared = replace(learned, counts=shared.counts, stage=shared.stage)
+        shared = replace(learned, counts=shared.counts, stage=shared.stage, vocabularies=shared.vocabularies)
         return self.after_pass(state.shared, State(shared, tuple(by_fold), tuple(states)), data, run), info
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         """Each settling phase begins by joining the surplus. With none to join, a second one just goes on."""
         if phase > SETTLE + bool(self.forming_steps):
             counts = state.shared.counts
+            if (vocabularies := state.shared.vocabularies) is not None:  # Its rows differ by group.
+                counts = run.call(in_all_words, counts, vocabularies)
             # NumPy is done with one table long before a program for it would have compiled.
             readable = not isinstance(counts, jax.core.Tracer) and counts.is_fully_addressable
             stage = _last_stage(self, np.asarray(counts)) if readable else run.call(_last_stage, self, counts)
             return state._replace(shared=replace(state.shared, stage=stage, steps=on_host(0)))
-        if self.width > self.priors.num_topics:
+        if self.width > self.priors.num_topics and not self.settings.active_groups:
             overlaps = self.overlaps(state, data, run)
             state = state.joined(*run.call(type(self).merge, self, state.shared, overlaps), run)
         elif phase > SETTLE:
@@ -197,7 +255,15 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         return state._replace(shared=replace(state.shared, stage=on_host(SETTLE), steps=on_host(0)))
 
     def result(self, state: State, *, run: Runner = IN_PLACE) -> Any:
-        return run.call(type(self).conclude, self, state.shared)
+        parameters = run.call(type(self).conclude, self, state.shared)
+        if not self.plain_rows or isinstance(parameters.topics, jax.core.Tracer):
+            return parameters
+        num_words = round(run.fetch(state.shared.row_words).sum(dtype=np.float64))
+        if num_words == parameters.topics.shape[1]:
+            return parameters
+        # The padding is cut off on the host, where another number of words needs no program of its own.
+        topics = np.asarray(parameters.topics)[:, :num_words]
+        return parameters._replace(topics=jax.device_put(topics / topics.sum(1, keepdims=True)))
 
     def overlaps(self, state: State, data: Packed, run: Runner) -> tuple[Float[Array, "W W"], ...]:
         """For each fold, the topics' `overlap` in the documents that a pass visits."""
@@ -212,11 +278,23 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
         most = jnp.minimum(data.num_tokens / data.num_documents / 2, START_TOTAL)
         alpha = self.priors.start_alpha(jnp.minimum(START_ALPHA, most / self.width), self.width)
+        if self.settings.active_groups:
+            alpha = alpha.at[self.priors.num_topics :].set(0)
         if self.settings.has_background:
             alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
         eta = self.priors.start_eta(data.tokens_per_entry(self.width))
         return cast(
-            S, GlobalState(counts, jnp.ones_like(counts), alpha, eta, jnp.int32(EXPLORE), jnp.int32(0))
+            S,
+            GlobalState(
+                counts,
+                jnp.ones_like(counts),
+                alpha,
+                eta,
+                jnp.int32(EXPLORE),
+                jnp.int32(0),
+                data.row_words[: len(counts)],
+                None,
+            ),
         )
 
     def fold_topics(self, shared: S, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
@@ -227,7 +305,10 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         others, momentum = shared.counts - removed * own, shared.momentum
         if not self.settings.distinct_share:
             momentum = jnp.where(shared.stage >= FINISH, 1, momentum)
-        return smooth(jnp.where(others > 0, others, 0) * momentum, shared.eta * self.softness(shared))
+        return smooth(
+            jnp.where(others > 0, others, 0) * momentum,
+            shared.eta * self.softness(shared) * shared.row_words[None, :],
+        )
 
     def softness(self, shared: S) -> Scalar:
         """The factor on η in the topics that a fold sees."""
@@ -236,7 +317,12 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     def word_factors(self, shared: S, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
         """p(word | topic) as a fold sees it. Each slot of a block gathers its word's row."""
         topics = self.fold_topics(shared, own, data)
-        return topics * (1 / sum_first(topics))[None, :]
+        factors = 1 / sum_first(topics)
+        if self.settings.active_groups or self.evens_sizes:
+            # A group has 16 topics whatever its size, and among them the small ones would starve.
+            sizes = jnp.maximum(sum_first(shared.counts), 0) + 1
+            factors *= (sizes.mean() / sizes) ** jnp.where(shared.stage < FINISH, EVENING, 0)
+        return topics * factors[None, :] * (1 / jnp.maximum(shared.row_words, 1))[:, None]
 
     def document_prior(self, shared: S, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
         """α for each row's document."""
@@ -262,7 +348,8 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     ) -> Visit:
         """Update a block's documents from their last topic counts, `local`. The totals are `PassTotals`."""
         counts, documents = block.counts, block.documents
-        alpha, removed = self.document_prior(shared, documents), self.removed_tokens(shared, counts)
+        prior, removed = self.document_prior(shared, documents), self.removed_tokens(shared, counts)
+        alpha = block.narrow(prior)
         beliefs = leave_out.resume(likelihood, local, alpha)
         lengths, total_alpha = sum_last(local), sum_last(alpha)
         objective = -(counts * jnp.log(beliefs.scale * (lengths + total_alpha)[:, None])).sum()
@@ -273,13 +360,13 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
 
         def count_tables() -> tuple[Array, Array]:
             certain = certain_counts(shares * scale[..., None], counts, documents)
-            tables = expected_tables(by_document, certain, alpha)
-            return sum_first(first[:, None] * tables), (first * exposure(lengths, total_alpha)).sum()
+            tables = block.widen(expected_tables(by_document, certain, alpha), prior.shape[1])
+            return sum_first(first[:, None] * tables), (first * exposure(lengths, sum_last(prior))).sum()
 
-        learned = nothing = jnp.zeros_like(local[0]), jnp.zeros_like(objective)
+        learned = nothing = jnp.zeros_like(local[0], shape=prior.shape[1]), jnp.zeros_like(objective)
         if self.priors.alpha is None:  # It is learned from a sample of the blocks.
             visited = data.num_documents * self.sampled_share(shared, data)
-            stride = jnp.maximum(visited / (1000 + 20 * alpha.shape[1]), 1)
+            stride = jnp.maximum(visited / (1000 + 20 * self.priors.num_topics), 1)
             due = (stride > 4) | (shared.steps % 2 == 0)  # A large sample is taken every other pass.
             chosen = due & (documents[0] % stride.astype(jnp.int32) == 0)
             learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
@@ -314,7 +401,9 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             settling, even_out(mean if self.priors.symmetric_alpha else totals.tables, mean), mean
         )
         learning = (settling | ((before.stage == EXPLORE) & (before.steps >= 4))) & (totals.exposure > 0)
-        learned = limit_alpha(alive * update_prior(tables, totals.exposure), counts, length)
+        learned = limit_alpha(
+            alive * update_prior(tables, totals.exposure), counts, length, before.row_words.sum()
+        )
         # Short documents look mixed while the topics are vague, and a large α would keep them vague.
         ceiling = jnp.maximum(0.9 * alpha, totals.tokens / (3 * totals.documents * len(alpha) + TINY))
         if self.settings.has_background:
@@ -326,7 +415,9 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         return alpha
 
     def next_eta(self, before: S, counts: Float[Array, "V K"]) -> Scalar:
-        return jnp.where(before.stage == SETTLE, match_entropy(counts, before.eta), before.eta)
+        return jnp.where(
+            before.stage == SETTLE, match_entropy(counts, before.eta, before.row_words), before.eta
+        )
 
     def score(self, before: S, objective: Scalar, totals: T) -> Scalar:
         """A pass's objective per token, from the sum over its blocks."""
@@ -350,7 +441,48 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     def conclude(self, shared: S) -> Any:
         """The model's parameters."""
         num_topics = self.priors.num_topics
-        return conclude(shared.counts[:, :num_topics], shared.alpha[..., :num_topics], shared.eta)
+        counts = (
+            shared.counts if shared.vocabularies is None else in_all_words(shared.counts, shared.vocabularies)
+        )
+        return conclude(counts[:, :num_topics], shared.alpha[..., :num_topics], shared.eta)
+
+    @property
+    def _has_plain_rows(self) -> bool:
+        return self.plain_rows and np.ndim(self.priors.eta) == 0  # type: ignore[arg-type]
+
+    def _split_broad_topics(
+        self, key: Key, shared: Any, data: Packed, run: Runner
+    ) -> tuple[Any, Array, Array]:
+        """The global state with each broad topic as a group, zeros like its counts, and the broad topics."""
+        priors = Priors(self.width // GROUP, START_ALPHA, START_ETA)
+        coarse = _BroadEM(priors, surplus=0, has_background=self.settings.has_background)
+        state, traced = coarse.init(key, data, run=run), isinstance(shared.alpha, jax.core.Tracer)
+
+        def step(state: State, _: Any = None) -> tuple[State, Info]:
+            return coarse.step(key, state, data, run=run)
+
+        if traced:
+            state, _ = jax.lax.scan(step, state, length=BROAD_STEPS)
+        for _ in range(0 if traced else BROAD_STEPS):
+            state, _ = step(state)
+        # A finishing pass counts the documents that the sample left out.
+        broad = step(state._replace(shared=replace(state.shared, stage=on_host(FINISH))))[0].shared
+        counts, row_words = broad.counts, broad.row_words
+        if traced or self.keeps_rare_words:
+            vocabularies = run.call(whole_vocabularies, counts)
+        else:
+            counts, row_words = run.fetch((counts, row_words))
+            vocabularies, counts, row_words = jax.device_put(
+                choose_vocabularies(counts, int(row_words.sum()))
+            )
+        counts, momentum, zeros, factors = run.call(_in_groups, counts, broad)
+        fields = {
+            "counts": counts,
+            "momentum": momentum,
+            "row_words": row_words,
+            "vocabularies": vocabularies,
+        }
+        return replace(shared, **fields), zeros, factors
 
     def _separated(self, shared: S, run: Runner) -> S:
         """While finishing, the factor that parts shared words takes the place of the momentum."""
@@ -370,8 +502,13 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         ]
 
 
+@pytree
+class _BroadEM(CrossFittedEM):
+    evens_sizes = True
+
+
 def _start(em: CrossFittedEM, key: Key, data: Packed, topics: Array | None) -> tuple[GlobalState, Array]:
-    zeros = jnp.zeros((data.num_words, em.width), float_type())
+    zeros = jnp.zeros((1 if em.settings.active_groups else data.num_words, em.width), float_type())
     if topics is None:
         return em.start(data, zeros), zeros
     if len(topics := em.starting_rows(key, topics)) != em.width:
@@ -382,11 +519,20 @@ def _start(em: CrossFittedEM, key: Key, data: Packed, topics: Array | None) -> t
 
 
 def _expect(
-    inputs: tuple[CrossFittedEM, GlobalState, Array, Packed], worker_slice: WorkerSlice, local: DocumentCounts
-) -> tuple[Statistics, DocumentCounts]:
+    inputs: tuple[CrossFittedEM, GlobalState, Array, Packed], worker_slice: WorkerSlice, local: Tree
+) -> tuple[Statistics, Tree]:
     em, shared, own, data = inputs
     sample = tuple(bucket.leading(em.sampled_share(shared, data)) for bucket in worker_slice)
-    return sweep(partial(em.block_e_step, shared, data), em.word_factors(shared, own, data), sample, local)
+    e_step, factors = partial(em.block_e_step, shared, data), em.word_factors(shared, own, data)
+    if shared.vocabularies is None:
+        return sweep(e_step, factors, sample, local)
+    return sweep_groups(e_step, factors, sample, local, shared.vocabularies.rows)
+
+
+def _in_groups(counts: Float[Array, "M G"], broad: GlobalState) -> tuple[Array, ...]:
+    counts = jnp.repeat(counts, GROUP, 1) / GROUP
+    factors = broad.counts + broad.eta * broad.row_words[:, None]
+    return counts, jnp.ones_like(counts), jnp.zeros_like(counts), factors / sum_first(factors)[None, :]
 
 
 def _end_pass(
@@ -394,7 +540,9 @@ def _end_pass(
 ) -> tuple[Any, Info]:
     """The caller has the counts, so returning them would only copy the table."""
     objective, totals = add(sums)
-    return replace(em.m_step(before, counts, totals), counts=None), Info(em.score(before, objective, totals))
+    return replace(em.m_step(before, counts, totals), counts=None, vocabularies=None), Info(
+        em.score(before, objective, totals)
+    )
 
 
 def _last_stage(em: CrossFittedEM, counts: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.layout.blocks import GROUP
 
 FEW_DOCUMENTS = 12  # for each topic; with fewer, surplus topics would starve
 SMALL_PASS = 15e6  # table rows and non-zero counts × topics; so little data a pass needs more passes
@@ -16,6 +17,14 @@ MANY_TOPICS = 300  # from here on the last passes gain least
 LONG_DOCUMENT = 400  # tokens
 SMALL_CORPUS = 150_000  # tokens
 DISTINCT_SHARE = 0.8
+SHORT_DOCUMENT = 20  # tokens
+# The broad topics have done the exploring, and a row of the counts is no longer one word in all the topics.
+IN_GROUPS: dict[str, Any] = {
+    "surplus": 0,
+    "explore_steps": 8,
+    "progress_tolerance": 0.04,
+    "distinct_share": 0.0,
+}
 
 
 class Schedule(NamedTuple):
@@ -37,6 +46,7 @@ class Schedule(NamedTuple):
             as those of real text do, and otherwise stays as it was.
         finish_softness: The factor on η in the topics that the finishing passes see. With None, it is 4 or 1,
             likewise.
+        active_groups: With many topics, how many groups of 16 a document works on. With 0 it works on all topics.
     """
 
     surplus: float = 0.5
@@ -50,6 +60,7 @@ class Schedule(NamedTuple):
     leave_out_weight: Any = 1.6
     finish_leave_out_weight: Any = None
     finish_softness: Any = None
+    active_groups: int = 0
 
 
 class CorpusShape(NamedTuple):
@@ -69,6 +80,7 @@ def make_schedule(
     model_settings: Mapping[str, Any],
     pinned: int = 0,
     has_topics: bool = False,
+    may_group: bool = False,
 ) -> Schedule:
     """The user's options come first, then the model's own settings, then what suits the corpus.
 
@@ -78,6 +90,9 @@ def make_schedule(
         chosen = Schedule(explore_steps=0)._replace(**{**model_settings, "surplus": 0})
     else:
         chosen = _suited(shape, priors, Schedule(**{**model_settings, **options}), pinned)
+        groups = suited_groups(priors, shape.num_tokens / shape.num_documents) if may_group else 0
+        if options.get("active_groups", groups):
+            chosen = chosen._replace(**IN_GROUPS, active_groups=groups)
         chosen = chosen._replace(**model_settings)
     overtime = 0 if "explore_steps" in options else 4 * chosen.explore_steps
     return chosen._replace(overtime=overtime)._replace(**options)
@@ -108,6 +123,16 @@ def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) ->
         sample_tokens=sample_tokens,
         distinct_share=DISTINCT_SHARE if separates else 0.0,
     )
+
+
+def suited_groups(priors: Priors, mean_length: float) -> int:
+    """How many groups a document works on, if that saves at least three quarters of the work, and else 0.
+
+    Long documents need more groups. Very short ones lose most by them, so they too wait for more topics.
+    """
+    active = 16 if mean_length > LONG_DOCUMENT else 8
+    needed = 4 * (16 if mean_length < SHORT_DOCUMENT else active)
+    return active if priors.exchangeable and priors.num_topics > 0.95 * GROUP * needed else 0
 
 
 def exploring_width(priors: Priors, surplus: float) -> int:

@@ -8,6 +8,7 @@ import jax
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.algorithms.base import Runner
+from jaxtopics.algorithms.crossfit.groups import Vocabularies
 from jaxtopics.kernels.rows import matmul
 from jaxtopics.types import Scalar, pytree
 
@@ -36,6 +37,9 @@ class GlobalState(_Extensible):
     eta: Float[Array, "*#K #V"]
     stage: Int[Array, ""]  # EXPLORE, SETTLE or a finishing one
     steps: Int[Array, ""]  # in this stage
+    # How many words each row of the counts stands for: 0 for padding, and many for a group's rarest words.
+    row_words: Float[Array, " V"]
+    vocabularies: Vocabularies | None  # if the topics are in groups
 
 
 @pytree

@@ -13,12 +13,13 @@ from jaxtyping import Array, Float
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Phase, Runner, add
 from jaxtopics.algorithms.crossfit import state as stages
 from jaxtopics.algorithms.crossfit.core import CrossFittedEM
+from jaxtopics.algorithms.crossfit.groups import choose_groups, num_active, sweep_groups
 from jaxtopics.algorithms.crossfit.state import GlobalState
 from jaxtopics.algorithms.streamed import StreamedData, StreamedFit, StreamRequest
 from jaxtopics.algorithms.sweep import Statistics, Visit, map_blocks, sweep
 from jaxtopics.kernels.leave_out import fold_in
 from jaxtopics.kernels.rows import TINY, gather
-from jaxtopics.layout.blocks import Blocks, Packed, WorkerSlice
+from jaxtopics.layout.blocks import GROUP, Blocks, LengthBucket, Packed, WorkerSlice
 from jaxtopics.types import Key, Scalar, Tree, pytree, static
 
 SAMPLE, EXPLORE, LINGER, SETTLE, FINISH = range(5)
@@ -33,7 +34,11 @@ def stream_crossfit(inner: CrossFittedEM, request: StreamRequest) -> StreamedFit
     rounds = max(round(len(request.corpus) / (ROUND_SAMPLES * request.sample_documents)), 1)
     stream = request.cut(inner.num_folds * rounds)
     parts_in_step = -(-request.step_entries // max(stream.part_entries, 1))
-    return StreamedFit(StreamedCrossFit(inner, len(stream), parts_in_step), stream, holds_sample=True)
+    return StreamedFit(
+        StreamedCrossFit(replace(inner, keeps_rare_words=True), len(stream), parts_in_step),
+        stream,
+        holds_sample=True,
+    )
 
 
 class State(NamedTuple):
@@ -151,7 +156,18 @@ def expect_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[S
         visit = inner.block_e_step(shared, sample, rows, block, _from_nothing(inputs, rows, block))
         return visit._replace(local=None)
 
-    return sweep(e_step, word_factors, worker_slice, None)[0], None
+    if shared.vocabularies is None:
+        return sweep(e_step, word_factors, worker_slice, None)[0], None
+    broad = word_factors.reshape(len(word_factors), -1, GROUP).mean(2)
+
+    def chosen(bucket: LengthBucket) -> tuple[None, Array]:
+        return None, map_blocks(
+            lambda block, _: choose_groups(broad, num_active(inner, bucket), block)[1], bucket
+        )
+
+    return sweep_groups(
+        e_step, word_factors, worker_slice, map(chosen, worker_slice), shared.vocabularies.rows
+    )[0], None
 
 
 def _infer_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[None, stages.DocumentCounts]:
@@ -164,7 +180,11 @@ def _infer_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[N
 def _from_nothing(inputs: Inputs, rows: Float[Array, "R S K"], block: Blocks) -> Float[Array, "R K"]:
     inner, shared, _, _ = inputs
     return fold_in(
-        rows, block.counts, inner.document_prior(shared, block.documents), block.documents, FRESH_STEPS
+        rows,
+        block.counts,
+        block.narrow(inner.document_prior(shared, block.documents)),
+        block.documents,
+        FRESH_STEPS,
     )
 
 

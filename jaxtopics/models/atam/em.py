@@ -100,7 +100,6 @@ class AilmentEM(CrossFittedEM[AilmentState, AilmentTotals]):
     ailment_surplus: float = static(default=0.5)
 
     tolerance = 3e-4
-    shares_packing = False
 
     @property
     def model_settings(self) -> dict[str, Any]:
@@ -130,6 +129,9 @@ class AilmentEM(CrossFittedEM[AilmentState, AilmentTotals]):
     @property
     def num_surplus(self) -> int:
         return sum(self.widths) - self.priors.num_topics - self.num_ailments
+
+    def packing_key(self, corpus: Corpus) -> None:
+        return None
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         return super().pack(Corpus(self._marked_counts(corpus)), layout)

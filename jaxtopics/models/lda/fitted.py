@@ -9,12 +9,13 @@ from __future__ import annotations
 import dataclasses
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.checks import as_prior, check_count, check_shape
 from jaxtopics.corpus.corpus import Corpus
@@ -38,6 +39,12 @@ class Intervals(NamedTuple):
 
 class FittedLDA(Fitted, models=(LDA,)):
     """Topics, with the priors `alpha` and `eta`. Where a method takes `alpha`, it replaces the fitted one."""
+
+    @cached_property
+    def table(self) -> Float[Array, "V K"]:
+        """Transposed on the host, which needs no program for each size of vocabulary."""
+        traced = isinstance(self.topics, jax.core.Tracer)
+        return self.topics.T if traced else jax.device_put(np.asarray(self.topics).T)
 
     def update(self, documents: Any, *, keep: float = 1.0, **settings: Any) -> Fitted:
         """A model that has also learned from new documents. Its words, priors and topic numbers are this one's.

@@ -74,7 +74,6 @@ class Gibbs(Algorithm):
 
     objective = "log p(words | assignments, topics)"
     bytes_per_token = 40
-    shares_packing = False  # The number of lanes follows K.
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -91,6 +90,9 @@ class Gibbs(Algorithm):
     @property
     def width(self) -> int:
         return self.priors.num_topics
+
+    def packing_key(self, corpus: Corpus) -> None:
+        return None
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         return pack_tokens(corpus.counts, self.width, layout)

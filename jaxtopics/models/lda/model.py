@@ -33,7 +33,7 @@ class LDA(AdmixtureWithPriors):
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {
-            "crossfit": partial(CrossFittedEM, self),
+            "crossfit": partial(CrossFittedEM, self, plain_rows=True),
             "variational": partial(VariationalEM, self),
             "gibbs": partial(Gibbs, self),
             "online": self.online,

@@ -49,10 +49,11 @@ class NGramEM(CrossFittedEM[NGramState, PassTotals]):
     num_tokens: ArrayLike = 1.0
     sharing: ArrayLike = 10.0
 
-    shares_packing = False
-
     def num_rows(self, num_words: int) -> int:
         return num_words + len(self.pairs.counts)
+
+    def packing_key(self, corpus: Corpus) -> None:
+        return None
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         assert corpus.sequences is not None
@@ -77,7 +78,8 @@ class NGramEM(CrossFittedEM[NGramState, PassTotals]):
         return replace(super().m_step(before, counts, totals), phrases=phrases)
 
     def next_eta(self, before: NGramState, counts: Float[Array, "C K"]) -> Scalar:
-        return super().next_eta(before, ngrams.split(counts, before.phrases, self.pairs)[0])
+        single = ngrams.split(counts, before.phrases, self.pairs)[0]
+        return super().next_eta(replace(before, row_words=before.row_words[: len(single)]), single)
 
     def score(self, before: NGramState, objective: Scalar, totals: PassTotals) -> Scalar:
         """Tokens that follow a word in no known pair have a factor 1 − ψ, which is alike in all the topics."""

@@ -39,13 +39,14 @@ class PolylingualEM(CrossFittedEM):
     languages: Int[np.ndarray, " D"] = None  # type: ignore[assignment]
     links: Int[np.ndarray, " D"] = None  # type: ignore[assignment]
 
-    shares_packing = False
-
     def num_rows(self, num_words: int) -> int:
         return self.terms.shape[1]
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         return super().adapt(self._pooled(corpus), has_topics)
+
+    def packing_key(self, corpus: Corpus) -> None:
+        return None
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         return super().pack(self._pooled(corpus), layout)

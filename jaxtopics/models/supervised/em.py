@@ -90,7 +90,9 @@ class SupervisedEM(CrossFittedEM[SupervisedState, SupervisedTotals]):
     ) -> Visit:
         visit = super().block_e_step(shared, data, likelihood, block, local)
         weights = shared.regression.weights
-        proportions = normalize(visit.local + self.document_prior(shared, block.documents))
+        proportions = normalize(
+            block.widen(visit.local, len(weights)) + self.document_prior(shared, block.documents)
+        )
         scores = matmul(proportions, weights)
         values, tested = (
             jnp.asarray(each)[block.documents] for each in (self.targets.values, self.targets.tested)
@@ -113,7 +115,8 @@ class SupervisedEM(CrossFittedEM[SupervisedState, SupervisedTotals]):
             responses=counted.sum(),
         )
         return visit._replace(
-            by_slot=tilt(visit.by_slot, block.counts, pull * self.response_weight), totals=totals
+            by_slot=tilt(visit.by_slot, block.counts, block.narrow(pull) * self.response_weight),
+            totals=totals,
         )
 
     def m_step(

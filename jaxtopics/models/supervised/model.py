@@ -72,7 +72,11 @@ class SupervisedLDA(AdmixtureWithPriors):
         vars(self).update(categories=tuple(self.categories))
 
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
-        return {"crossfit": partial(SupervisedEM, self, cast(Targets, self.targets), self.response_weight)}
+        return {
+            "crossfit": partial(
+                SupervisedEM, self, cast(Targets, self.targets), self.response_weight, plain_rows=True
+            )
+        }
 
     def bind(self, corpus: Corpus, response: Any = None, labels: Any = None) -> SupervisedLDA:
         super().bind(corpus)
