@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus, as_sharded
 
 
 def find_duplicates(documents: Corpus | Iterable[str] | Iterable[Sequence[str]]) -> Bool[np.ndarray, " D"]:
@@ -28,9 +29,13 @@ def find_duplicates(documents: Corpus | Iterable[str] | Iterable[Sequence[str]])
     return np.array([bool(key) and first.setdefault(key, row) != row for row, key in enumerate(keys)], bool)
 
 
-def group_copies(corpus: Corpus, rng: np.random.Generator) -> Int[np.ndarray, " D"]:
+def group_copies(corpus: AnyCorpus, rng: np.random.Generator) -> Int[np.ndarray, " D"]:
     """A number that documents with equal counts share, since they have equal random projections."""
-    return np.unique(corpus.counts @ rng.random(corpus.num_words), return_inverse=True)[1]
+    direction = rng.random(corpus.num_words)
+    return np.unique(
+        np.concatenate([piece.counts @ direction for piece in as_sharded(corpus).pieces()]),
+        return_inverse=True,
+    )[1]
 
 
 def _row_keys(corpus: Corpus) -> Iterator[Hashable]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,13 +65,27 @@ class ShardedCorpus:
     def __len__(self) -> int:
         return self.num_documents
 
+    @cached_property
+    def lengths(self) -> Float[np.ndarray, " D"]:
+        return np.concatenate([piece.lengths for piece in self.pieces()])
+
+    def pieces(self) -> Iterator[Corpus]:
+        """All the documents in order, a shard at a time."""
+        return (self.join([self.rows(shard)]) for shard in range(len(self.shard_documents)))
+
+    def take(self, documents: Int[np.ndarray, " R"]) -> Corpus:
+        """These documents, whose numbers must ascend."""
+        return self.join([self.rows(shard).take(rows) for shard, rows in self._by_shard(documents)])
+
     def sample(self, num_documents: int) -> Corpus:
         """So many documents, drawn evenly from the whole corpus. They are the same at every call."""
-        return self.join([self.rows(shard).take(rows) for shard, rows in self._sampled(num_documents)])
+        return self.take(self.sampled_documents(num_documents))
 
-    def _sampled(self, num_documents: int) -> list[tuple[int, Int[np.ndarray, " R"]]]:
+    def sampled_documents(self, num_documents: int) -> Int[np.ndarray, " R"]:
         size = min(num_documents, len(self))
-        chosen = np.sort(np.random.default_rng(0).choice(len(self), size, replace=False, shuffle=False))
+        return np.sort(np.random.default_rng(0).choice(len(self), size, replace=False, shuffle=False))
+
+    def _by_shard(self, chosen: Int[np.ndarray, " R"]) -> list[tuple[int, Int[np.ndarray, " R"]]]:
         ends = self.shard_documents.cumsum()
         by_shard = zip(
             np.split(chosen, chosen.searchsorted(ends[:-1])), ends - self.shard_documents, strict=True
@@ -108,8 +122,18 @@ class HeldCorpus(ShardedCorpus):
         counts = self.corpus.counts
         return Rows(counts.indptr, counts.indices, counts.data)
 
+    def pieces(self) -> Iterator[Corpus]:
+        yield self.corpus
+
     def load(self) -> Corpus:
         return self.corpus
+
+
+AnyCorpus = Corpus | ShardedCorpus
+
+
+def as_sharded(corpus: AnyCorpus) -> ShardedCorpus:
+    return HeldCorpus(corpus) if isinstance(corpus, Corpus) else corpus
 
 
 def stack_rows(parts: Sequence[Rows], num_words: int) -> sparse.csr_array:

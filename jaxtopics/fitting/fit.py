@@ -135,7 +135,7 @@ def fit(
     fitted = Fitted.of(bound.without_training(), parameters, provenance)
     if history.stop_reason == "interrupted":
         raise Interrupted(fitted)
-    fitted = fitted.tested(bound, plan.corpus)
+    fitted = fitted.tested(bound, source)
     for caution in fitted.cautions():
         warnings.warn(caution, TopicWarning, stacklevel=2)
     return fitted

@@ -20,6 +20,7 @@ from jaxtopics.algorithms.crossfit.schedule import Schedule
 from jaxtopics.checks import check_count
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.corpus.sequences import Sequences
+from jaxtopics.corpus.sharded import ShardedCorpus
 from jaxtopics.evaluation.completion import HeldOut, complete, infer_proportions
 from jaxtopics.evaluation.words import copies, largest
 from jaxtopics.fitting import archive
@@ -259,7 +260,7 @@ class Fitted:
         """The groups of topics that are nearly the same. A sound fit has none."""
         return copies(self.topics)
 
-    def tested(self, bound: Any, corpus: Corpus) -> Self:
+    def tested(self, bound: Any, corpus: ShardedCorpus) -> Self:
         """The last step of `fit`: this model, with whatever the bound one kept out of the passes put to use."""
         return self
 

@@ -38,7 +38,7 @@ class Model(Predictor):
 
     @property
     def learns_from_metadata(self) -> bool:
-        """Whether its topics were shaped by something side_info of each training document, such as a label."""
+        """Whether its topics were shaped by something given of each training document, such as a label."""
         return False
 
     def word_prior(self, parameters: Tree) -> Float[ArrayLike, "*#K #V"]:
@@ -66,11 +66,11 @@ class Model(Predictor):
                 f"The options do not suit {type(self).__name__}'s {method!r} method: {error}"
             ) from None
 
-    def bind(self, corpus: Corpus) -> Model:
+    def bind(self, corpus: Any) -> Model:
         """The model to train on this corpus, after checking it against the corpus's sizes.
 
         A model that learns from more than words, such as labels, takes them here as keywords of `fit`, each
-        with a value for every document.
+        with a value for every document. It gets a `Corpus` or, if the method can stream, perhaps a `ShardedCorpus`.
         """
         return self
 

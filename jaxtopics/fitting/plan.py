@@ -13,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Int
 
 from jaxtopics.algorithms import Algorithm
 from jaxtopics.algorithms.crossfit.schedule import Schedule
@@ -24,7 +25,7 @@ from jaxtopics.io.as_corpus import as_corpus
 from jaxtopics.io.documents import iter_documents
 from jaxtopics.io.prepare import prepare
 from jaxtopics.io.prepared import PreparedCorpus, as_prepared
-from jaxtopics.layout.blocks import Packed
+from jaxtopics.layout.blocks import Packed, renumbered
 from jaxtopics.layout.packing import Layout
 from jaxtopics.layout.streams import Stream
 from jaxtopics.limits import check_topic_matrix
@@ -87,8 +88,8 @@ class Request:
 
     def why_not_streamed(self) -> str | None:
         name = type(self.model).__name__
-        if self.side_info or np.ndim(getattr(self.model, "alpha", 0)) == 2:
-            return f"each document has its own {' and '.join(self.side_info) or 'alpha'}"
+        if np.ndim(getattr(self.model, "alpha", 0)) == 2:
+            return "each document has its own alpha"
         if self.model.keep_order:
             return f"{name} needs the order of the words"
         if self.method_name in self.model.streamed_methods:
@@ -121,6 +122,7 @@ class StreamPlan(Plan):
     stream: Stream
     num_hosts: int
     sampled_by: Algorithm | None  # the algorithm that packs the sample, if it is held
+    sampled: Int[np.ndarray, " R"]  # its documents
 
     streams = True
 
@@ -128,7 +130,9 @@ class StreamPlan(Plan):
         from jaxtopics.runners.streaming import Streaming
 
         totals = self.backend.put(self.stream.totals)
-        sample = self.sampled_by and place(self.sampled_by, self.corpus, layout, self.backend)
+        sample = self.sampled_by and self.backend.put(
+            renumbered(self.sampled_by.pack(self.corpus, layout), self.sampled)
+        )
         data = StreamedData(
             (), totals.word_counts, totals.num_documents, tuple(self.stream.documents), sample
         )
@@ -139,13 +143,35 @@ class StreamPlan(Plan):
 
 def make_plan(request: Request, source: ShardedCorpus, stream: bool | None) -> Plan:
     check_topic_matrix(request.model.num_topics, source.num_words)
+    if (reason := request.why_not_streamed()) is not None:
+        if stream:
+            raise InputError(f"This fit cannot stream, because {reason}. The default method of LDA can.")
+        source, stream = _held(request.model, source, reason), False
+    bound = request.model.bind(
+        source.corpus if isinstance(source, HeldCorpus) else source, **request.side_info
+    )
+    check_topic_matrix(bound.num_topics, source.num_words)
+    request = dataclasses.replace(request, model=bound)
     if stream is None:
         stream = _should_stream(request, source)
-    elif stream and (reason := request.why_not_streamed()):
-        raise InputError(
-            f"This fit cannot stream, because {reason}. The default and online methods of LDA can."
-        )
     return _streamed(request, source) if stream else _in_memory(request, source)
+
+
+def _held(model: Model, source: ShardedCorpus, reason: str) -> ShardedCorpus:
+    if not isinstance(source, PreparedCorpus):
+        return source
+    if model.keep_order:
+        raise InputError("This model needs the order of the words, which a prepared corpus does not keep.")
+    if (needed := _rough_size(model, source).host_bytes) > host_memory():
+        raise InputError(
+            f"The corpus needs about {needed / 1e9:,.0f} GB of memory, and this fit cannot stream, because "
+            f"{reason}. Fit a sample of it, such as corpus.sample(1_000_000), or use the default method of LDA."
+        )
+    return HeldCorpus(source.load())
+
+
+def _rough_size(model: Model, source: ShardedCorpus) -> Size:
+    return Size(len(source), source.num_entries, source.num_words, model.num_topics * 3 // 2)
 
 
 def _size(source: ShardedCorpus, algorithm: Algorithm) -> Size:
@@ -155,28 +181,16 @@ def _size(source: ShardedCorpus, algorithm: Algorithm) -> Size:
 
 
 def _should_stream(request: Request, source: ShardedCorpus) -> bool:
-    size = Size(len(source), source.num_entries, source.num_words, request.model.num_topics * 3 // 2)
+    size = _rough_size(request.model, source)
     if size.host_bytes + size.data_bytes <= SMALL_FIT:
         return False
-    if (reason := request.why_not_streamed()) is None:
-        size = _size(source, request.algorithm(request.model))
+    size = _size(source, request.algorithm(request.model))
     fits = hardware.fits_in_memory(size, request.devices, hardware.HOST_SHARE * host_memory())
-    if reason is None:
-        return isinstance(source, PreparedCorpus) or not fits
-    if isinstance(source, PreparedCorpus) and size.host_bytes > host_memory():
-        raise InputError(
-            f"The corpus needs about {size.host_bytes / 1e9:,.0f} GB of memory, and this fit cannot stream, because "
-            f"{reason}. Fit a sample of it, such as corpus.sample(1_000_000), or use the default method of LDA."
-        )
-    return False
+    return isinstance(source, PreparedCorpus) or not fits
 
 
 def _in_memory(request: Request, source: ShardedCorpus) -> Plan:
-    if request.model.keep_order and isinstance(source, PreparedCorpus):
-        raise InputError("This model needs the order of the words, which a prepared corpus does not keep.")
-    corpus = source.load()
-    bound = request.model.bind(corpus, **request.side_info)
-    check_topic_matrix(bound.num_topics, corpus.num_words)
+    corpus, bound = source.load(), request.model
     warm = request.starts_warm(bound, corpus.num_words)
     algorithm = request.algorithm(bound).adapt(corpus, request.has_topics or warm)
     devices = hardware.local(request.devices)[:1] if algorithm.one_device else request.devices
@@ -187,8 +201,8 @@ def _in_memory(request: Request, source: ShardedCorpus) -> Plan:
 
 def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     devices, num_hosts = hardware.local(request.devices), hardware.num_hosts(request.devices)
-    sample = source.sample(_sample_size(request, source))
-    bound = request.model.bind(sample)
+    sampled = source.sampled_documents(_sample_size(request, source))
+    sample, bound = source.take(sampled), request.model
     warm = request.starts_warm(bound, source.num_words)
     inner = request.algorithm(bound).adapt(sample, request.has_topics or warm)
     size = _size(source, inner)._replace(row_share=1)  # A stream brings words that its sample lacks.
@@ -203,7 +217,16 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     )
     layout = _layout(backend, sample, inner)
     return StreamPlan(
-        bound, algorithm, sample, backend, layout, warm, stream, num_hosts, inner if holds_sample else None
+        bound,
+        algorithm,
+        sample,
+        backend,
+        layout,
+        warm,
+        stream,
+        num_hosts,
+        inner if holds_sample else None,
+        sampled,
     )
 
 

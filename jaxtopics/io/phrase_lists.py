@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.io.readers.count_formats import read_vocabulary
 from jaxtopics.metadata.cells import as_list, is_frame, is_missing
 from jaxtopics.text.phrases import GAP, JOINER
@@ -47,7 +47,7 @@ def has_several_words(phrase: Phrase) -> bool:
     return sum(len(plain_words(chunk)) for chunk in chunks) > 1
 
 
-def spellings_of(phrase: Phrase, corpus: Corpus) -> Iterator[tuple[int, ...]]:
+def spellings_of(phrase: Phrase, corpus: AnyCorpus) -> Iterator[tuple[int, ...]]:
     """Each spelling of the phrase that the vocabulary has.
 
     A token is coded as 2 × its word, plus 1 if it must follow the last with nothing between.

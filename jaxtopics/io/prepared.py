@@ -102,7 +102,7 @@ class PreparedCorpus(ShardedCorpus):
     def sample_documents(self, num_documents: int) -> Documents:
         """`sample`, with the ids."""
         ids: list[Any] = []
-        for shard, rows in self._sampled(num_documents):
+        for shard, rows in self._by_shard(self.sampled_documents(num_documents)):
             ids += map(self._ids(shard).__getitem__, rows)
         return Documents(self.sample(num_documents), list(map(str, ids)), id_column=self.id_column)
 

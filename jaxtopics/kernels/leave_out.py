@@ -76,7 +76,7 @@ def fold_in(
     counts: Float[Array, "R S"],
     alpha: Float[Array, "R K"],
     documents: Int[Array, " R"] | None = None,
-    steps: int = FOLD_IN_STEPS,
+    steps: int | Int[Array, ""] = FOLD_IN_STEPS,
 ) -> Float[Array, "R K"]:
     """Expected topic counts under fixed topics, by `update` from φ = 0. It removes one token, or a lesser weight.
 

@@ -12,6 +12,7 @@ from jaxtopics.kernels.rows import TINY, check_block, matmul, over_topics
 from jaxtopics.types import Tree
 
 MOMENTUM, LONGEST_STEP = 0.7, 1.0
+LEARNING_STEPS = 15  # that `ascend` needs to come near the maximum
 MAX_TILT = 3.0  # on the log scale
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.rows import UNCHECKED, gather, matmul, scatter
-from jaxtopics.types import InputError, Scalar, float_type, pytree, static
+from jaxtopics.types import InputError, Scalar, Tree, float_type, pytree, static
 
 PADDING = -1
 SLOTS_PER_BLOCK = 512
@@ -127,6 +127,17 @@ class Packed:
     def totals(self) -> Packed:
         """The same without the blocks, for functions that should not recompile when those change shape."""
         return Packed((), self.word_counts, self.num_documents, padding_words=self.padding_words)
+
+
+def renumbered(tree: Tree, documents: Int[np.ndarray, " D"]) -> Tree:
+    """With each block's documents numbered as in the corpus that they were taken from."""
+    # Only a model with a value for each document looks the numbers up, and those fit in memory and so in 31 bits.
+    numbers = np.append(documents % 2**31, PADDING).astype(np.int32)
+    return jax.tree.map(
+        lambda node: node._replace(documents=numbers[node.documents]) if isinstance(node, Blocks) else node,
+        tree,
+        is_leaf=lambda node: isinstance(node, Blocks),
+    )
 
 
 def totals_of(

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from jaxtyping import Int
 
+from jaxtopics.corpus.sequences import ranges
 from jaxtopics.corpus.sharded import ShardedCorpus
 from jaxtopics.layout.batching import padded_bucket, used_blocks
-from jaxtopics.layout.blocks import Blocks, Fold, Packed, totals_of
+from jaxtopics.layout.blocks import Blocks, Fold, Packed, renumbered, totals_of
 from jaxtopics.layout.packing import Layout, round_up
 from jaxtopics.types import float_type
 
@@ -54,10 +55,12 @@ class Stream:
         return np.array_split(spans, max(round(len(spans) / SPANS_IN_CHUNK), 1))
 
     def read(self, spans: Int[np.ndarray, "spans 3"]) -> list[Blocks]:
-        """A chunk's blocks, of each shape. Documents are numbered within the chunk."""
+        """A chunk's blocks, of each shape."""
         shards = {shard: self.corpus.rows(shard) for shard in set(spans[:, 0].tolist())}
         parts = [shards[shard].between(first, end) for shard, first, end in spans.tolist()]
-        return used_blocks(self.corpus.join(parts).counts) if parts else []
+        starts = self.corpus.shard_documents.cumsum() - self.corpus.shard_documents
+        documents = ranges(starts[spans[:, 0]] + spans[:, 1], spans[:, 2] - spans[:, 1])
+        return renumbered(used_blocks(self.corpus.join(parts).counts), documents) if parts else []
 
     def batches(self, parts: range, chunks: Iterable[list[Blocks]], layout: Layout) -> Iterator[Fold]:
         """Folds of one bucket, whose shape depends on that of its blocks alone, so that few programs are compiled."""

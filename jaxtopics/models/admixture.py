@@ -10,6 +10,7 @@ from jaxtyping import ArrayLike, Float
 from jaxtopics.algorithms import Admixture, Priors
 from jaxtopics.checks import as_prior, check_count, check_shape
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.fitting.model import Model
 from jaxtopics.random import sample_lda
 from jaxtopics.types import Key, Tree, pytree
@@ -36,7 +37,7 @@ class AdmixtureWithPriors(Priors, AdmixtureModel):
         check_count("num_topics", self.num_topics)
         vars(self).update(alpha=as_prior("alpha", self.alpha), eta=as_prior("eta", self.eta))
 
-    def bind(self, corpus: Corpus) -> Self:
+    def bind(self, corpus: AnyCorpus) -> Self:
         check_shape("alpha", self.alpha, corpus.num_documents, self.num_topics, "documents by topics")
         check_shape("eta", self.eta, self.num_topics, corpus.num_words, "topics by words")
         return self

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,12 +20,14 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms import Algorithm, Visit
 from jaxtopics.algorithms.crossfit import EXPLORE, CrossFittedEM, GlobalState, PassTotals
+from jaxtopics.algorithms.crossfit.streamed import stream_crossfit
 from jaxtopics.checks import check_shape
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.fitting.model import check_priors
 from jaxtopics.kernels.expected_priors import certain_counts, expected_tables
 from jaxtopics.kernels.maximize import MAX_PRIOR, exposure
-from jaxtopics.kernels.regression import Regression, Slope, ascend, slope
+from jaxtopics.kernels.regression import LEARNING_STEPS, Regression, Slope, ascend, slope
 from jaxtopics.kernels.rows import TINY, first_rows, gather, over_slots, sum_last
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.metadata.cells import as_list, find_column
@@ -63,6 +65,7 @@ class DMR(AdmixtureWithPriors):
 
     learns_from_metadata = True
     Parameters = Conditioned
+    streamed_methods: ClassVar = {"crossfit": stream_crossfit}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,7 +83,7 @@ class DMR(AdmixtureWithPriors):
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"crossfit": partial(RegressionEM, self, plain_rows=True)}
 
-    def bind(self, corpus: Corpus, covariates: Any = None) -> DMR:
+    def bind(self, corpus: AnyCorpus, covariates: Any = None) -> DMR:
         super().bind(corpus)
         check_shape("alpha", self.alpha, 1, self.num_topics, "the topics")
         if covariates is None:
@@ -152,6 +155,7 @@ class RegressionEM(CrossFittedEM[RegressionState, RegressionTotals]):
     priors: DMR
 
     entry_cost = 2
+    learning_steps = LEARNING_STEPS
 
     def start(self, data: Packed, counts: Float[Array, "V K"]) -> RegressionState:
         return self._conditioned(super().start(data, counts))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +18,10 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.algorithms import Admixture, Algorithm, Priors, Visit
 from jaxtopics.algorithms.crossfit import CrossFittedEM, GlobalState
+from jaxtopics.algorithms.crossfit.streamed import stream_crossfit
 from jaxtopics.checks import as_prior, check_count, check_shape
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.metadata.categories import Label, find_categories, label_array
 from jaxtopics.metadata.labels import all_labels, allowed_topics, as_label_sets
@@ -52,6 +54,7 @@ class LabeledLDA(AdmixtureWithPriors):
     allowed: Bool[ArrayLike, "D K"] | None = for_training()
 
     learns_from_metadata = True
+    streamed_methods: ClassVar = {"crossfit": stream_crossfit}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +82,7 @@ class LabeledLDA(AdmixtureWithPriors):
         allowed = np.asarray(self.allowed)
         return (allowed.sum(0) / allowed.any(1).sum()).astype(np.asarray(self.alpha).dtype)
 
-    def bind(self, corpus: Corpus, labels: Any = None) -> LabeledLDA:
+    def bind(self, corpus: AnyCorpus, labels: Any = None) -> LabeledLDA:
         sets = [] if labels is None else as_label_sets(labels, len(corpus))
         classes = find_categories("labels", all_labels(sets))
         if not classes:

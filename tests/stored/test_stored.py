@@ -66,6 +66,7 @@ def as_version_1(path, monkeypatch, leading):
     arrays, metadata = storage.load(path, kind="checkpoint")
     values = list(arrays.values())
     older = [values[place] for place in leading] + values[len(leading) + 1 :]
+    metadata.pop("first_version", None)
     with monkeypatch.context() as then:
         then.setattr(storage, "VERSION", 1)
         storage.save(path, dict(zip(arrays, older, strict=False)), metadata, kind="checkpoint")

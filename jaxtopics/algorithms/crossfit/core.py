@@ -14,7 +14,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.algorithms.admixture import START_ETA, Priors, alpha_by_row, conclude, counts_at, smooth
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
@@ -120,6 +120,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     entry_cost = 1  # the work of the E-step on a non-zero count, against LDA's
     evens_sizes = False
     forming_steps = 0  # passes that begin the settling, before it may stop
+    learning_steps = 0  # M-steps that the model's own state needs, for which a stream settles longer
 
     @property
     def model_settings(self) -> dict[str, Any]:
@@ -159,7 +160,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
 
     def adapt(self, corpus: Corpus, has_topics: bool = False) -> Self:
         rows = self.entry_cost * corpus.counts.nnz + self.num_folds * self.num_rows(corpus.num_words)
-        shape = CorpusShape(len(corpus), corpus.num_words, corpus.num_tokens, rows, has_stop_words(corpus))
+        shape = CorpusShape(len(corpus), corpus.num_words, corpus.num_tokens, has_stop_words(corpus))
         schedule = make_schedule(
             shape,
             self.priors,
@@ -208,7 +209,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             self._has_plain_rows and self.priors.exchangeable and topics is None
         ):
             raise InputError(
-                "active_groups needs a model that allows it, priors that treat all topics alike, and no starting topics."
+                "active_groups needs a model that allows it, the same priors for all topics, and no starting topics."
             )
         shared, zeros = run.call(_start, self, key, data.totals, topics)
         if self.settings.active_groups:
@@ -329,14 +330,14 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         return alpha_by_row(shared.alpha, documents)
 
     def removed_tokens(self, shared: S, counts: Float[Array, "R S"]) -> Float[Array, "R S"]:
-        """How many of each slot's tokens leave the document. Repeats of a word vote for each other too."""
+        """How many of each slot's tokens leave the document."""
         fading = jnp.where(shared.stage == SETTLE, 0.7 ** (shared.steps + 1).astype(counts.dtype), 1)
         strength = SETTLED_STRENGTH + (1 - SETTLED_STRENGTH) * jnp.where(
             shared.stage == PLAIN_FINISH, 0, fading
         )
         weight = 1 + strength * (self.settings.leave_out_weight - 1)
         weight = _when_finishing(shared, self.finish_leave_out_weight, FINISH_LEAVE_OUT_WEIGHT, weight)
-        return weight * jnp.where(counts > 1, 1 + strength * jnp.minimum(counts - 1, 1) / 2, counts)
+        return weight * jnp.minimum(counts, 1)
 
     def block_e_step(
         self,
@@ -364,14 +365,17 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             return sum_first(first[:, None] * tables), (first * exposure(lengths, sum_last(prior))).sum()
 
         learned = nothing = jnp.zeros_like(local[0], shape=prior.shape[1]), jnp.zeros_like(objective)
-        if self.priors.alpha is None:  # It is learned from a sample of the blocks.
-            visited = data.num_documents * self.sampled_share(shared, data)
-            stride = jnp.maximum(visited / (1000 + 20 * self.priors.num_topics), 1)
-            due = (stride > 4) | (shared.steps % 2 == 0)  # A large sample is taken every other pass.
-            chosen = due & (documents[0] % stride.astype(jnp.int32) == 0)
-            learned = jax.lax.cond(chosen, count_tables, lambda: nothing)
+        if self.priors.alpha is None:
+            learned = jax.lax.cond(self.teaches_alpha(shared, data, documents), count_tables, lambda: nothing)
         totals = PassTotals(counts.sum(), first.sum(), *learned)
         return Visit(shares * (counts * scale)[..., None], objective, totals, by_document)
+
+    def teaches_alpha(self, shared: S, data: Packed, documents: Int[Array, " R"]) -> Bool[Array, ""]:
+        """Whether a block is in the sample that α is learned from."""
+        visited = data.num_documents * self.sampled_share(shared, data)
+        stride = jnp.maximum(visited / (1000 + 20 * self.priors.num_topics), 1)
+        due = (stride > 4) | (shared.steps % 2 == 0)  # A large sample is taken every other pass.
+        return due & (documents[0] % stride.astype(jnp.int32) == 0) & (self.priors.alpha is None)
 
     def sampled_share(self, shared: S, data: Packed) -> Scalar:
         """How much of the corpus a pass visits. Topics form on a sample, which then grows to the whole."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.layout.blocks import GROUP
 
 FEW_DOCUMENTS = 12  # for each topic; with fewer, surplus topics would starve
-SMALL_PASS = 15e6  # table rows and non-zero counts × topics; so little data a pass needs more passes
-MANY_TOPICS = 300  # from here on the last passes gain least
+WHOLE_SURPLUS = 144  # topics; past it, the surplus grows as the root of their number
+QUICK_DOCUMENT = 100  # tokens; longer ones settle more slowly
+MOST_PATIENCE = 32
 LONG_DOCUMENT = 400  # tokens
 SMALL_CORPUS = 150_000  # tokens
 DISTINCT_SHARE = 0.8
@@ -21,8 +23,7 @@ SHORT_DOCUMENT = 20  # tokens
 # The broad topics have done the exploring, and a row of the counts is no longer one word in all the topics.
 IN_GROUPS: dict[str, Any] = {
     "surplus": 0,
-    "explore_steps": 8,
-    "progress_tolerance": 0.04,
+    "progress_tolerance": 0.1,
     "distinct_share": 0.0,
 }
 
@@ -50,11 +51,11 @@ class Schedule(NamedTuple):
     """
 
     surplus: float = 0.5
-    explore_steps: int = 14
+    explore_steps: int = 12
     overtime: int = 0
     has_background: bool = False
     inner_steps: int = 3
-    progress_tolerance: float = 6e-3
+    progress_tolerance: float = 0.024
     sample_tokens: Any = 15000.0
     distinct_share: float = 0.0
     leave_out_weight: Any = 1.6
@@ -69,7 +70,6 @@ class CorpusShape(NamedTuple):
     num_documents: int
     num_words: int
     num_tokens: float
-    rows_in_a_pass: int  # the non-zero counts, and the rows of the folds' tables, which cost about as much
     has_stop_words: bool
 
 
@@ -101,23 +101,19 @@ def make_schedule(
 def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) -> Schedule:
     """The values are few and distinct, so that similar corpora get the same schedule."""
     num_topics, width = priors.num_topics, exploring_width(priors, plain.surplus)
-    small = shape.rows_in_a_pass * width < SMALL_PASS
-    many = num_topics >= MANY_TOPICS and not small
     few_documents = shape.num_documents < FEW_DOCUMENTS * num_topics
     sample_tokens = max(float(plain.sample_tokens), 1.5 * shape.num_words)  # or faint topics stay hidden
-    # Long documents settle slowly. With a sample, most of the progress is the sample's growth.
-    patience = np.clip(shape.num_tokens / shape.num_documents / LONG_DOCUMENT, 0.5, 4)
-    if small or shape.num_tokens > sample_tokens * width:
-        patience = 8
-    patience /= 4 if many else 1
+    # With a sample, most of the progress is the sample's growth.
+    patience = np.clip(shape.num_tokens / shape.num_documents / QUICK_DOCUMENT, 1, MOST_PATIENCE)
+    if shape.num_tokens > sample_tokens * width:
+        patience = MOST_PATIENCE
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
     has_background = learns_alpha and priors.exchangeable and num_topics - pinned > 3 and shape.has_stop_words
     # With so few tokens, chance decides which topics a common word leads. With more, they really share it.
     scarce = shape.num_tokens < min(SMALL_CORPUS, num_topics * shape.num_words)
     separates = (scarce or has_background) and priors.exchangeable and not few_documents
     return Schedule(
-        surplus=plain.surplus / (2 if few_documents or many else 1),
-        explore_steps=round(plain.explore_steps * (2 if small else 0.7 if many else 1)),
+        surplus=plain.surplus * min(0.5 if few_documents else 1, math.sqrt(WHOLE_SURPLUS / num_topics)),
         has_background=has_background,
         progress_tolerance=plain.progress_tolerance / 2 ** round(np.log2(patience)),
         sample_tokens=sample_tokens,

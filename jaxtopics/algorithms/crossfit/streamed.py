@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,11 +23,13 @@ from jaxtopics.layout.blocks import GROUP, Blocks, LengthBucket, Packed, WorkerS
 from jaxtopics.types import Key, Scalar, Tree, pytree, static
 
 SAMPLE, EXPLORE, LINGER, SETTLE, FINISH = range(5)
-MOST_EXPLORING, MOST_LINGERING, SETTLING = 40, 10, 3  # rounds
+MOST_EXPLORING, MOST_LINGERING, SETTLING, FINISHING = 40, 10, 8, 2  # rounds
 ROUND_SAMPLES = 4  # A round reads this many times the sample.
-FRESH_STEPS = 6  # updates that infer a document from nothing, before those of an ordinary E-step
+FRESH_STEPS = 9  # updates that infer a document from nothing, before those of an ordinary E-step
+ALPHA_STEPS = 24  # the same where α is learned, since a document looks mixed until it has settled
 
 Inputs = tuple[CrossFittedEM, GlobalState, Float[Array, "V K"], Packed]
+Sums = tuple[Scalar, stages.PassTotals]  # of a part: its objective and totals
 
 
 def stream_crossfit(inner: CrossFittedEM, request: StreamRequest) -> StreamedFit:
@@ -73,7 +75,17 @@ class StreamedCrossFit(Algorithm):
         # The last few topics to come out hardly move the objective, and a large corpus can afford to wait.
         linger = min(2 * (self.num_parts // self.inner.num_folds - 1), MOST_LINGERING)
         explore = Phase(MOST_EXPLORING, converges=True)
-        return self.inner.phases[0], explore, Phase(linger), Phase(SETTLING), Phase(1 + rest)
+        return (
+            self.inner.phases[0],
+            explore,
+            Phase(linger),
+            Phase(self.settling_rounds + FINISHING),
+            Phase(1 + rest),
+        )
+
+    @property
+    def settling_rounds(self) -> int:
+        return max(SETTLING, self.inner.learning_steps)
 
     def schedule(self, max_steps: int | None = None) -> tuple[Phase, ...]:
         """The last pass is always whole, and counts as one of `max_steps`."""
@@ -106,6 +118,8 @@ class StreamedCrossFit(Algorithm):
             shared, _, sums = self._read(inner.shared, None, parts, data, run)
             inner, info = inner._replace(shared=shared), run.call(_report, [sums])
         else:
+            if phase == SETTLE and steps == self.settling_rounds:  # The last rounds are finishing ones.
+                inner = self.inner.advance(stages.FINISH, inner, data.sample, run=run)
             first = 0 if phase == FINISH else int(rounds) * num_folds % self.num_parts
             shared, by_fold, by_part = inner.shared, list(inner.by_fold), []
             if rounds == 0:  # Each host has fitted the sample for itself.
@@ -114,6 +128,8 @@ class StreamedCrossFit(Algorithm):
                 parts = range(first + fold, first + fold + 1)
                 shared, by_fold[fold], sums = self._read(shared, by_fold[fold], parts, data, run)
                 by_part.append(sums)
+            if self.inner.learning_steps:
+                shared = run.call(_learn_from_round, self.inner, shared, by_part)
             inner, info = inner._replace(shared=shared, by_fold=tuple(by_fold)), run.call(_report, by_part)
             rounds = rounds + 1
         return State(inner, phase, steps + 1, rounds), info
@@ -136,12 +152,12 @@ class StreamedCrossFit(Algorithm):
 
     def _read(
         self, shared: GlobalState, old: Array | None, parts: range, data: StreamedData, run: Runner
-    ) -> tuple[GlobalState, Float[Array, "V K"], tuple[Scalar, Scalar]]:
+    ) -> tuple[GlobalState, Float[Array, "V K"], Sums]:
         """Put the parts' counts in place of `old`. With None they are added: new documents need no fold."""
         new = run.read(expect_afresh, self._inputs(shared, old, data, run), parts)
         counts, alpha, eta, steps = run.call(_exchange, self.inner, shared, old, new)
         shared = replace(shared, counts=counts, alpha=alpha, eta=eta, steps=steps)
-        return shared, new.by_word, (new.objective, new.totals.tokens)
+        return shared, new.by_word, (new.objective, new.totals)
 
     def _inputs(self, shared: GlobalState, own: Array | None, data: StreamedData, run: Runner) -> Inputs:
         """The sample's size sets how many blocks α is learned from."""
@@ -178,13 +194,14 @@ def _infer_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[N
 
 
 def _from_nothing(inputs: Inputs, rows: Float[Array, "R S K"], block: Blocks) -> Float[Array, "R K"]:
-    inner, shared, _, _ = inputs
+    inner, shared, _, sample = inputs
+    careful = (shared.stage == stages.SETTLE) & inner.teaches_alpha(shared, sample, block.documents)
     return fold_in(
         rows,
         block.counts,
         block.narrow(inner.document_prior(shared, block.documents)),
         block.documents,
-        FRESH_STEPS,
+        jnp.where(careful, ALPHA_STEPS, FRESH_STEPS),
     )
 
 
@@ -206,6 +223,12 @@ def _exchange(
     return counts, alpha, after.eta, after.steps
 
 
-def _report(sums: list[tuple[Scalar, Scalar]]) -> Info:
-    objective, tokens = add(sums)
-    return Info(objective / (tokens + TINY))
+def _learn_from_round(inner: CrossFittedEM, shared: GlobalState, sums: list[Sums]) -> GlobalState:
+    """A model's own fields learn from a whole round, because a rare category may be missing from a part."""
+    after = inner.m_step(shared, shared.counts, add(sums)[1])
+    return replace(after, **{field.name: getattr(shared, field.name) for field in fields(GlobalState)})
+
+
+def _report(sums: list[Sums]) -> Info:
+    objective, totals = add(sums)
+    return Info(objective / (totals.tokens + TINY))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jaxtopics.algorithms import Admixture
 from jaxtopics.algorithms.crossfit import EXPLORE, FINISH, CrossFittedEM, GlobalState
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import ShardedCorpus
 from jaxtopics.kernels.merge import likeness, overlap
+from jaxtopics.kernels.rows import sum_first
 from jaxtopics.layout.blocks import Packed
 from jaxtopics.types import pytree
 
@@ -31,23 +33,29 @@ class SeedCounts(NamedTuple):
     affinity: Float[ArrayLike, "V S"]  # a factor on their likelihoods, which keeps other themes out
     claim: Float[ArrayLike, " V"]  # the share of a word that the free topics leave to them while exploring
     rarity: Float[ArrayLike, " S"]  # from 0, for a theme that fills a topic of the mean size, to 1
+    tokens: Float[ArrayLike, ""]  # of the corpus that these are counted in
 
 
 def steering_for(
-    corpus: Corpus, marks: Float[np.ndarray, "V S"], totals: Float[np.ndarray, " V"], num_topics: int
+    corpus: ShardedCorpus, marks: Float[np.ndarray, "V S"], totals: Float[np.ndarray, " V"], num_topics: int
 ) -> tuple[np.ndarray, ...]:
     """The fields of `SeedCounts` after the first. They follow each word's share in documents with seed words."""
-    hits = corpus.counts @ marks
-    # In long documents one stray seed word says little, so documents count by their density of seeds.
-    density = hits / np.maximum(corpus.lengths, 1)[:, None]
-    typical = (density * hits).sum(0) / hits.sum(0)
-    seen = corpus.counts.T @ np.minimum(density / typical, 1)
+
+    def densities() -> Iterator[tuple[Corpus, np.ndarray]]:
+        """In long documents one stray seed word says little, so documents count by their density of seeds."""
+        for piece in corpus.pieces():
+            yield piece, piece.counts @ marks / np.maximum(piece.lengths, 1)[:, None]
+
+    typical = np.sum([piece.lengths @ density**2 for piece, density in densities()], 0) / (totals @ marks)
+    seen = np.zeros_like(marks)
+    for piece, density in densities():
+        seen += piece.counts.T @ np.minimum(density / typical, 1)
     chance, tokens = seen.sum(0) / totals.sum(), totals[:, None]
     excess = np.maximum(seen - chance * tokens, marks * tokens)
     company = excess * np.minimum(totals.sum() / num_topics / excess.sum(0), 1)
     affinity = np.clip(num_topics * np.maximum(seen / (tokens + 1), chance / 4), marks, 1)
     claim = MOST_CLAIMED * np.maximum(excess / (tokens + 1), marks).max(1)
-    return company, affinity, claim, np.maximum(1 - num_topics * chance, 0)
+    return company, affinity, claim, np.maximum(1 - num_topics * chance, 0), totals.sum()
 
 
 @pytree
@@ -66,7 +74,10 @@ class SeededEM(CrossFittedEM):
     def fold_topics(self, shared: GlobalState, own: Float[Array, "V K"], data: Packed) -> Float[Array, "V K"]:
         fading = jnp.where(shared.stage == EXPLORE, FADING ** shared.steps.astype(own.dtype), 0)
         anchor = self.grip(shared) * jnp.maximum(fading, ANCHOR) * self.steering.company
-        seeds = (self.steering.words + anchor) * self.sampled_share(shared, data)
+        # The counts may be those of a sample, or of a part of a stream, and at the start there are none.
+        counted = sum_first(shared.counts).sum()
+        counted = jnp.where(counted > 0, counted, self.sampled_share(shared, data) * data.num_tokens)
+        seeds = (self.steering.words + anchor) * (counted / self.steering.tokens)
         return super().fold_topics(shared, own, data) + _widen(seeds, own.shape[1])
 
     def word_factors(

@@ -6,15 +6,15 @@ import dataclasses
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from jaxtopics.algorithms import Algorithm
-from jaxtopics.corpus.corpus import Corpus
-from jaxtopics.corpus.matrices import count_words
+from jaxtopics.algorithms.crossfit.streamed import stream_crossfit
+from jaxtopics.corpus.sharded import AnyCorpus, as_sharded
 from jaxtopics.fitting.model import check_priors
 from jaxtopics.io.phrase_lists import Phrase
 from jaxtopics.metadata.cells import listed
@@ -44,6 +44,8 @@ class SeededLDA(AdmixtureWithPriors):
     absent: tuple[Phrase, ...] = static(default=(), kw_only=True)
     counts: SeedCounts | None = for_training()
 
+    streamed_methods: ClassVar = {"crossfit": stream_crossfit}
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_priors(self, required=("seed_weight",))
@@ -62,9 +64,10 @@ class SeededLDA(AdmixtureWithPriors):
     def methods(self) -> dict[str, Callable[..., Algorithm]]:
         return {"crossfit": partial(SeededEM, self, cast(SeedCounts, self.counts), pinned=len(self.seeds))}
 
-    def bind(self, corpus: Corpus) -> SeededLDA:
+    def bind(self, corpus: AnyCorpus) -> SeededLDA:
         super().bind(corpus)
-        totals, absent = count_words(corpus.counts), []
+        corpus = as_sharded(corpus)
+        totals, absent = corpus.word_counts, []
         marks = np.zeros((corpus.num_words, len(self.seeds)))
         for topic, (name, words) in enumerate(self.seeds):
             columns, lacking = seed_columns(words, corpus)

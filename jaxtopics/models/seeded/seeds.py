@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import dropwhile, zip_longest
 from typing import Any, TypeAlias
 
-from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.io.phrase_lists import Phrase, as_phrases, spellings_of
 from jaxtopics.io.readers.binary import read_workbook
 from jaxtopics.io.readers.formats import find_format
@@ -45,7 +45,7 @@ def as_seeds(seeds: Any) -> Seeds:
     return tuple((name, tuple(dict.fromkeys(words))) for name, words in topics.values())
 
 
-def seed_columns(words: Sequence[Phrase], corpus: Corpus) -> tuple[list[int], list[Phrase]]:
+def seed_columns(words: Sequence[Phrase], corpus: AnyCorpus) -> tuple[list[int], list[Phrase]]:
     """The words' columns, after the corpus's own tokenising, and the words that it lacks.
 
     A phrase that is not one token of the vocabulary stands for each of its words.

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxtopics.algorithms import Admixture, Visit
 from jaxtopics.algorithms.crossfit import CrossFittedEM, GlobalState, PassTotals
-from jaxtopics.kernels.regression import Regression, Slope, ascend, slope, tilt
+from jaxtopics.kernels.regression import LEARNING_STEPS, Regression, Slope, ascend, slope, tilt
 from jaxtopics.kernels.rows import first_rows, matmul, normalize, sum_first
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.types import Scalar, pytree
@@ -70,6 +70,8 @@ class SupervisedEM(CrossFittedEM[SupervisedState, SupervisedTotals]):
 
     targets: Targets
     response_weight: Float[ArrayLike, ""]
+
+    learning_steps = LEARNING_STEPS
 
     @property
     def classifies(self) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import jax
 import numpy as np
@@ -16,9 +16,10 @@ from jaxtyping import ArrayLike, Bool, Float
 from scipy import sparse
 
 from jaxtopics.algorithms import Algorithm
+from jaxtopics.algorithms.crossfit.streamed import stream_crossfit
 from jaxtopics.checks import check_shape
-from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.corpus.duplicates import group_copies
+from jaxtopics.corpus.sharded import AnyCorpus, ShardedCorpus
 from jaxtopics.fitting.model import check_priors
 from jaxtopics.metadata.categories import (
     Label,
@@ -65,6 +66,7 @@ class SupervisedLDA(AdmixtureWithPriors):
 
     Parameters = Supervised
     learns_from_metadata = True
+    streamed_methods: ClassVar = {"crossfit": stream_crossfit}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,7 +80,7 @@ class SupervisedLDA(AdmixtureWithPriors):
             )
         }
 
-    def bind(self, corpus: Corpus, response: Any = None, labels: Any = None) -> SupervisedLDA:
+    def bind(self, corpus: AnyCorpus, response: Any = None, labels: Any = None) -> SupervisedLDA:
         super().bind(corpus)
         check_shape("alpha", self.alpha, 1, self.num_topics, "the topics")
         if (response is None) == (labels is None):
@@ -124,7 +126,7 @@ class SupervisedLDA(AdmixtureWithPriors):
         return SampledResponses(corpus.counts, label_array(self.categories)[chosen], corpus)
 
 
-def _tested(corpus: Corpus, values: Float[np.ndarray, " D"], num_topics: int) -> Bool[np.ndarray, " D"]:
+def _tested(corpus: AnyCorpus, values: Float[np.ndarray, " D"], num_topics: int) -> Bool[np.ndarray, " D"]:
     """Up to a fifth of the documents, spread over the responses. A copy left in training would give one away."""
     rng, tested = np.random.default_rng(0), np.zeros(len(corpus), bool)
     copies = group_copies(corpus, rng)
@@ -164,11 +166,13 @@ class FittedSupervisedLDA(FittedLDA, models=(SupervisedLDA,)):
         documents, score, baseline = np.asarray(self.test_scores).tolist()
         return Accuracy(int(documents), score, baseline)
 
-    def tested(self, bound: Any, corpus: Corpus) -> Self:
+    def tested(self, bound: Any, corpus: ShardedCorpus) -> Self:
         targets = jax.device_get(bound.targets)
         if not targets.tested.any():
             return self
-        parameters = with_test_results(self.parameters, targets, self.transform(corpus[targets.tested]))
+        parameters = with_test_results(
+            self.parameters, targets, self.transform(corpus.take(np.flatnonzero(targets.tested)))
+        )
         return type(self)(self.model, jax.device_put(parameters), self.provenance)
 
     def predict(self, documents: Any) -> np.ndarray:
