@@ -162,7 +162,7 @@ class Algorithm:
         """What a pass over this corpus holds besides its blocks and its tables."""
         return self.bytes_per_token * corpus.num_tokens
 
-    def working_share(self, mean_length: float) -> tuple[float, float]:
+    def working_share(self) -> tuple[float, float]:
         """For estimates of memory: the share of the width that a document holds, and of the words that a table does."""
         return 1, 1
 

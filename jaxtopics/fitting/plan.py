@@ -176,7 +176,7 @@ def _rough_size(model: Model, source: ShardedCorpus) -> Size:
 
 def _size(source: ShardedCorpus, algorithm: Algorithm) -> Size:
     num_rows = algorithm.num_rows(source.num_words)
-    shares = algorithm.working_share(source.num_tokens / len(source))
+    shares = algorithm.working_share()
     return Size(len(source), source.num_entries, num_rows, algorithm.width, algorithm.num_folds, *shares)
 
 

@@ -16,13 +16,21 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxtopics.algorithms.admixture import START_ETA, Priors, alpha_by_row, conclude, counts_at, smooth
+from jaxtopics.algorithms.admixture import (
+    START_ETA,
+    Priors,
+    alpha_by_row,
+    conclude,
+    counts_at,
+    random_counts,
+    smooth,
+)
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
 from jaxtopics.algorithms.crossfit.groups import (
+    choose_groups,
     choose_vocabularies,
-    deal_within_groups,
     in_all_words,
-    sweep_groups,
+    in_groups,
     whole_vocabularies,
 )
 from jaxtopics.algorithms.crossfit.schedule import (
@@ -69,6 +77,7 @@ SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 LEAST_BACKGROUND = 0.3, 2.0  # its α afterwards is at least that share of the mean length, or else this much
 BROAD_STEPS = 14
+GROUPED_STEPS = 3  # updates that infer a document from nothing, before those of an ordinary E-step
 EVENING = 0.2  # the power of a topic's smallness by which its likelihoods are raised
 CHEAP_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
 
@@ -185,9 +194,9 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     def packing_key(self, corpus: Corpus) -> Hashable:
         return self._has_plain_rows and padded_rows(corpus.num_words, self.width)
 
-    def working_share(self, mean_length: float) -> tuple[float, float]:
+    def working_share(self) -> tuple[float, float]:
         active = self.active_groups
-        active = suited_groups(self.priors, mean_length) * self._has_plain_rows if active is None else active
+        active = suited_groups(self.priors) * self._has_plain_rows if active is None else active
         if not active:
             return 1, 1
         return min(1.25 * active * GROUP / self.width, 1), 1 if self.keeps_rare_words else 0.4
@@ -213,10 +222,8 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             )
         shared, zeros = run.call(_start, self, key, data.totals, topics)
         if self.settings.active_groups:
-            shared, zeros, broad = self._split_broad_topics(key, shared, data, run)
-            _, mixtures = run.map_corpus(deal_within_groups, (self, key, broad), data)
-        else:
-            _, mixtures = run.map_corpus(_random_mixtures, (key, zeros, topics is None), data)
+            return self._split_broad_topics(key, shared, data, run)
+        _, mixtures = run.map_corpus(_random_mixtures, (key, zeros, topics is None), data)
         statistics, states = run.map_corpus(_expect, (self, shared, zeros, data.totals), data, mixtures)
         by_fold, counts = tuple(each.by_word for each in statistics), zeros
         for group in self._groups(data):
@@ -370,6 +377,26 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         totals = PassTotals(counts.sum(), first.sum(), *learned)
         return Visit(shares * (counts * scale)[..., None], objective, totals, by_document)
 
+    def infer_afresh(
+        self, shared: S, steps: Any, likelihood: Float[Array, "R S K"], block: Blocks
+    ) -> Float[Array, "R K"]:
+        """The topic counts of a block's documents, after so many updates from nothing."""
+        alpha = block.narrow(self.document_prior(shared, block.documents))
+        return leave_out.fold_in(likelihood, block.counts, alpha, block.documents, steps)
+
+    def e_step_afresh(
+        self,
+        shared: S,
+        data: Packed,
+        steps: Any,
+        likelihood: Float[Array, "R S K"],
+        block: Blocks,
+        _: None = None,
+    ) -> Visit:
+        """`block_e_step` for documents that keep no counts."""
+        local = self.infer_afresh(shared, steps, likelihood, block)
+        return self.block_e_step(shared, data, likelihood, block, local)._replace(local=None)
+
     def teaches_alpha(self, shared: S, data: Packed, documents: Int[Array, " R"]) -> Bool[Array, ""]:
         """Whether a block is in the sample that α is learned from."""
         visited = data.num_documents * self.sampled_share(shared, data)
@@ -454,10 +481,8 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     def _has_plain_rows(self) -> bool:
         return self.plain_rows and np.ndim(self.priors.eta) == 0  # type: ignore[arg-type]
 
-    def _split_broad_topics(
-        self, key: Key, shared: Any, data: Packed, run: Runner
-    ) -> tuple[Any, Array, Array]:
-        """The global state with each broad topic as a group, zeros like its counts, and the broad topics."""
+    def _split_broad_topics(self, key: Key, shared: Any, data: Packed, run: Runner) -> State:
+        """The state with each broad topic as a group. Its `locals` are the documents' groups."""
         priors = Priors(self.width // GROUP, START_ALPHA, START_ETA)
         coarse = _BroadEM(priors, surplus=0, has_background=self.settings.has_background)
         state, traced = coarse.init(key, data, run=run), isinstance(shared.alpha, jax.core.Tracer)
@@ -479,14 +504,12 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             vocabularies, counts, row_words = jax.device_put(
                 choose_vocabularies(counts, int(row_words.sum()))
             )
-        counts, momentum, zeros, factors = run.call(_in_groups, counts, broad)
-        fields = {
-            "counts": counts,
-            "momentum": momentum,
-            "row_words": row_words,
-            "vocabularies": vocabularies,
-        }
-        return replace(shared, **fields), zeros, factors
+        counts, momentum, own, factors = run.call(_split, key, counts, broad, on_host(len(data.folds)))
+        shared = replace(
+            shared, counts=counts, momentum=momentum, row_words=row_words, vocabularies=vocabularies
+        )
+        groups = run.map_corpus(choose_groups, (self, factors), data)[1]
+        return State(replace(shared, steps=on_host(0)), (own,) * len(data.folds), groups)
 
     def _separated(self, shared: S, run: Runner) -> S:
         """While finishing, the factor that parts shared words takes the place of the momentum."""
@@ -530,13 +553,16 @@ def _expect(
     e_step, factors = partial(em.block_e_step, shared, data), em.word_factors(shared, own, data)
     if shared.vocabularies is None:
         return sweep(e_step, factors, sample, local)
-    return sweep_groups(e_step, factors, sample, local, shared.vocabularies.rows)
+    e_step = partial(em.e_step_afresh, shared, data, GROUPED_STEPS)
+    return sweep(e_step, factors, in_groups(sample, local, shared.vocabularies.rows), None)[0], local
 
 
-def _in_groups(counts: Float[Array, "M G"], broad: GlobalState) -> tuple[Array, ...]:
-    counts = jnp.repeat(counts, GROUP, 1) / GROUP
+def _split(key: Key, counts: Float[Array, "M G"], broad: GlobalState, num_folds: Array) -> tuple[Array, ...]:
+    """The counts in groups, their momentum, a fold's share of them, and the broad topics."""
+    counts = random_counts(key, counts.ravel(), GROUP).reshape(len(counts), -1)
     factors = broad.counts + broad.eta * broad.row_words[:, None]
-    return counts, jnp.ones_like(counts), jnp.zeros_like(counts), factors / sum_first(factors)[None, :]
+    own = counts / num_folds.astype(counts.dtype)
+    return counts, jnp.ones_like(counts), own, factors / sum_first(factors)[None, :]
 
 
 def _end_pass(

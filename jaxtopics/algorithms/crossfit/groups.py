@@ -1,7 +1,8 @@
 """Many topics, coarse to fine, at a cost that hardly follows their number.
 
 A short fit finds broad topics, and each becomes a group of 16. A document then works only on the few groups that it
-uses most, and a group keeps rows only for the words that it uses.
+uses most, and a group keeps rows only for the words that it uses. A document keeps no counts between passes: among
+so many topics, those that it began with would hold it in a poor optimum.
 """
 
 from __future__ import annotations
@@ -15,17 +16,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxtopics.algorithms.sweep import Statistics, Visitor, map_blocks, sweep
+from jaxtopics.algorithms.sweep import map_blocks
 from jaxtopics.kernels.leave_out import fold_in
-from jaxtopics.kernels.rows import TINY, gather, normalize
+from jaxtopics.kernels.rows import TINY, gather
 from jaxtopics.layout.blocks import GROUP, Blocks, GroupedBlocks, LengthBucket, WorkerSlice
 from jaxtopics.layout.packing import MAX_SLOTS, round_up
-from jaxtopics.random import uniform
-from jaxtopics.types import Key, Tree
 
 KEPT_MASS = 0.99  # of the tokens, which the groups' own rows must hold
 CHOOSING_STEPS, CHOOSING_ALPHA = 6, 0.05  # of the inference that finds a document's groups
-NOISE = 0.1  # A group's topics start nearly alike, because those that part slowly end up better.
+
+DocumentGroups = tuple[Int[Array, "B R A"], ...]  # for each length bucket
 
 
 class Vocabularies(NamedTuple):
@@ -33,13 +33,6 @@ class Vocabularies(NamedTuple):
 
     rows: Int[Array, "V G"]
     others: Float[Array, "V G"]  # each word's share of the last row
-
-
-class GroupedCounts(NamedTuple):
-    """The documents of a length bucket: their counts in their own groups."""
-
-    counts: Float[Array, "B R C"]
-    groups: Int[Array, "B R A"]
 
 
 def choose_vocabularies(
@@ -73,57 +66,34 @@ def in_all_words(counts: Float[Array, "M K"], vocabularies: Vocabularies) -> Flo
 
 
 def choose_groups(
-    broad: Float[Array, "V G"], num_active: int, block: Blocks
-) -> tuple[Float[Array, "R A"], Int[Array, "R A"]]:
-    """The groups that each row's document uses most under the broad topics, after its counts in them."""
-    rows = block.gather(broad)
-    by_group = fold_in(
-        rows, block.counts, jnp.full_like(rows[:, 0], CHOOSING_ALPHA), block.documents, CHOOSING_STEPS
-    )
-    return tuple(jax.lax.top_k(by_group, min(num_active, broad.shape[1])))  # type: ignore[return-value]
+    inputs: tuple[Any, Float[Array, "V G"]], worker_slice: WorkerSlice, _: None = None
+) -> tuple[None, DocumentGroups]:
+    """The groups that each row's document uses most under the broad topics."""
+    em, broad = inputs
+
+    def choose(num_active: int, block: Blocks, _: None) -> Int[Array, "R A"]:
+        rows = block.gather(broad)
+        alpha = jnp.full_like(rows[:, 0], CHOOSING_ALPHA)
+        by_group = fold_in(rows, block.counts, alpha, block.documents, CHOOSING_STEPS)
+        return jax.lax.top_k(by_group, min(num_active, broad.shape[1]))[1]
+
+    def in_bucket(bucket: LengthBucket) -> Int[Array, "B R A"]:
+        # The documents of the wider buckets are long, and use twice as many groups.
+        wide = bucket.blocks.words.shape[2] > MAX_SLOTS
+        return map_blocks(partial(choose, em.settings.active_groups * (1 + wide)), bucket)
+
+    return None, tuple(map(in_bucket, worker_slice))
 
 
-def with_groups(blocks: Blocks, groups: Int[Array, "*B R A"], rows: Int[Array, "V G"]) -> GroupedBlocks:
+def in_groups(worker_slice: WorkerSlice, groups: DocumentGroups, rows: Int[Array, "V G"]) -> WorkerSlice:
     """The blocks, with the place in a table of each slot's word in each of its document's groups."""
-    num_groups, own = rows.shape[1], groups[..., None, :]
-    cells = gather(rows.ravel(), blocks.words[..., None] * num_groups + own) * num_groups + own
-    return GroupedBlocks(*blocks, groups, cells)
+    num_groups = rows.shape[1]
 
-
-def sweep_groups(
-    e_step: Visitor,
-    table: Float[Array, "M K"],
-    worker_slice: WorkerSlice,
-    local: Any,
-    rows: Int[Array, "V G"],
-) -> tuple[Statistics, tuple[GroupedCounts, ...]]:
-    counts, groups = zip(*local, strict=True)
-    buckets = tuple(
-        replace(bucket, blocks=with_groups(bucket.blocks, own, rows))  # type: ignore[arg-type]
-        for bucket, own in zip(worker_slice, groups, strict=True)
-    )
-    statistics, counts = sweep(e_step, table, buckets, counts)
-    return statistics, tuple(map(GroupedCounts, counts, groups))
-
-
-def deal_within_groups(
-    inputs: tuple[Any, Key, Array], worker_slice: WorkerSlice, _: None
-) -> tuple[None, Tree]:
-    """Each document's groups, with its tokens in each dealt at random among the group's topics."""
-    em, key, broad = inputs
-
-    def deal(num_active: int, block: Blocks, _: None) -> GroupedCounts:
-        counts, groups = choose_groups(broad, num_active, block)
-        shape = groups.shape[1], GROUP
-        draws = (
-            jax.vmap(lambda row: -jnp.log(uniform(key, shape, stream=jnp.maximum(row, 0))))(block.documents)
-            ** NOISE
+    def grouped(bucket: LengthBucket, own: Int[Array, "B R A"]) -> LengthBucket:
+        places = bucket.blocks.words[..., None] * num_groups + own[..., None, :]
+        blocks: Any = GroupedBlocks(
+            *bucket.blocks, own, gather(rows.ravel(), places) * num_groups + own[..., None, :]
         )
-        return GroupedCounts((normalize(draws) * counts[..., None]).reshape(len(counts), -1), groups)
+        return replace(bucket, blocks=blocks)
 
-    return None, tuple(map_blocks(partial(deal, num_active(em, bucket)), bucket) for bucket in worker_slice)
-
-
-def num_active(em: Any, bucket: LengthBucket) -> int:
-    """The documents of the wider buckets are long, and use twice as many groups."""
-    return em.settings.active_groups * (1 + (bucket.blocks.words.shape[2] > MAX_SLOTS))  # type: ignore[no-any-return]
+    return tuple(map(grouped, worker_slice, groups))

@@ -10,20 +10,20 @@ import numpy as np
 
 from jaxtopics.algorithms.admixture import Priors
 from jaxtopics.corpus.corpus import Corpus
-from jaxtopics.layout.blocks import GROUP
 
 FEW_DOCUMENTS = 12  # for each topic; with fewer, surplus topics would starve
 WHOLE_SURPLUS = 144  # topics; past it, the surplus grows as the root of their number
 QUICK_DOCUMENT = 100  # tokens; longer ones settle more slowly
 MOST_PATIENCE = 32
-LONG_DOCUMENT = 400  # tokens
 SMALL_CORPUS = 150_000  # tokens
 DISTINCT_SHARE = 0.8
-SHORT_DOCUMENT = 20  # tokens
+MANY_TOPICS, ACTIVE_GROUPS = 250, 8
 # The broad topics have done the exploring, and a row of the counts is no longer one word in all the topics.
 IN_GROUPS: dict[str, Any] = {
     "surplus": 0,
-    "progress_tolerance": 0.1,
+    "inner_steps": 1,
+    "explore_steps": 6,
+    "progress_tolerance": 0.5,
     "distinct_share": 0.0,
 }
 
@@ -90,11 +90,11 @@ def make_schedule(
         chosen = Schedule(explore_steps=0)._replace(**{**model_settings, "surplus": 0})
     else:
         chosen = _suited(shape, priors, Schedule(**{**model_settings, **options}), pinned)
-        groups = suited_groups(priors, shape.num_tokens / shape.num_documents) if may_group else 0
+        groups = suited_groups(priors) if may_group else 0
         if options.get("active_groups", groups):
             chosen = chosen._replace(**IN_GROUPS, active_groups=groups)
         chosen = chosen._replace(**model_settings)
-    overtime = 0 if "explore_steps" in options else 4 * chosen.explore_steps
+    overtime = 0 if "explore_steps" in options or chosen.active_groups else 4 * chosen.explore_steps
     return chosen._replace(overtime=overtime)._replace(**options)
 
 
@@ -121,14 +121,9 @@ def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) ->
     )
 
 
-def suited_groups(priors: Priors, mean_length: float) -> int:
-    """How many groups a document works on, if that saves at least three quarters of the work, and else 0.
-
-    Long documents need more groups. Very short ones lose most by them, so they too wait for more topics.
-    """
-    active = 16 if mean_length > LONG_DOCUMENT else 8
-    needed = 4 * (16 if mean_length < SHORT_DOCUMENT else active)
-    return active if priors.exchangeable and priors.num_topics > 0.95 * GROUP * needed else 0
+def suited_groups(priors: Priors) -> int:
+    """How many groups a document works on, if that saves about half of the work, and else 0."""
+    return ACTIVE_GROUPS if priors.exchangeable and priors.num_topics >= MANY_TOPICS else 0
 
 
 def exploring_width(priors: Priors, surplus: float) -> int:

@@ -55,7 +55,7 @@ class PassTotals(_Extensible):
 class State(NamedTuple):
     shared: Any  # a `GlobalState`
     by_fold: tuple[Float[Array, "V K"], ...]  # S_f
-    locals: tuple[tuple[DocumentCounts, ...], ...]  # by fold and worker
+    locals: tuple[tuple[DocumentCounts, ...], ...]  # by fold and worker; in groups, the `DocumentGroups`
 
     def joined(self, matrix: Float[Array, "W K"], shared: GlobalState, run: Runner) -> State:
         """The state with the folds' and the documents' counts joined by the matrix, to go with `shared`."""

@@ -13,13 +13,12 @@ from jaxtyping import Array, Float
 from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Phase, Runner, add
 from jaxtopics.algorithms.crossfit import state as stages
 from jaxtopics.algorithms.crossfit.core import CrossFittedEM
-from jaxtopics.algorithms.crossfit.groups import choose_groups, num_active, sweep_groups
+from jaxtopics.algorithms.crossfit.groups import choose_groups, in_groups
 from jaxtopics.algorithms.crossfit.state import GlobalState
 from jaxtopics.algorithms.streamed import StreamedData, StreamedFit, StreamRequest
 from jaxtopics.algorithms.sweep import Statistics, Visit, map_blocks, sweep
-from jaxtopics.kernels.leave_out import fold_in
-from jaxtopics.kernels.rows import TINY, gather
-from jaxtopics.layout.blocks import GROUP, Blocks, LengthBucket, Packed, WorkerSlice
+from jaxtopics.kernels.rows import TINY
+from jaxtopics.layout.blocks import GROUP, Blocks, Packed, WorkerSlice
 from jaxtopics.types import Key, Scalar, Tree, pytree, static
 
 SAMPLE, EXPLORE, LINGER, SETTLE, FINISH = range(5)
@@ -169,40 +168,23 @@ def expect_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[S
     inner, shared, word_factors, sample = inputs
 
     def e_step(rows: Array, block: Blocks, _: None) -> Visit:
-        visit = inner.block_e_step(shared, sample, rows, block, _from_nothing(inputs, rows, block))
-        return visit._replace(local=None)
+        careful = (shared.stage == stages.SETTLE) & inner.teaches_alpha(shared, sample, block.documents)
+        return inner.e_step_afresh(shared, sample, jnp.where(careful, ALPHA_STEPS, FRESH_STEPS), rows, block)
 
-    if shared.vocabularies is None:
-        return sweep(e_step, word_factors, worker_slice, None)[0], None
-    broad = word_factors.reshape(len(word_factors), -1, GROUP).mean(2)
-
-    def chosen(bucket: LengthBucket) -> tuple[None, Array]:
-        return None, map_blocks(
-            lambda block, _: choose_groups(broad, num_active(inner, bucket), block)[1], bucket
-        )
-
-    return sweep_groups(
-        e_step, word_factors, worker_slice, map(chosen, worker_slice), shared.vocabularies.rows
-    )[0], None
+    if shared.vocabularies is not None:
+        broad = word_factors.reshape(len(word_factors), -1, GROUP).mean(2)
+        groups = choose_groups((inner, broad), worker_slice)[1]
+        worker_slice = in_groups(worker_slice, groups, shared.vocabularies.rows)
+    return sweep(e_step, word_factors, worker_slice, None)[0], None
 
 
 def _infer_afresh(inputs: Inputs, worker_slice: WorkerSlice, _: None) -> tuple[None, stages.DocumentCounts]:
+    inner, shared, word_factors, _sample = inputs
+
     def infer(block: Blocks, _: None) -> Array:
-        return _from_nothing(inputs, gather(inputs[2], block.words), block)
+        return inner.infer_afresh(shared, FRESH_STEPS, block.gather(word_factors), block)
 
     return None, tuple(map(partial(map_blocks, infer), worker_slice))
-
-
-def _from_nothing(inputs: Inputs, rows: Float[Array, "R S K"], block: Blocks) -> Float[Array, "R K"]:
-    inner, shared, _, sample = inputs
-    careful = (shared.stage == stages.SETTLE) & inner.teaches_alpha(shared, sample, block.documents)
-    return fold_in(
-        rows,
-        block.counts,
-        block.narrow(inner.document_prior(shared, block.documents)),
-        block.documents,
-        jnp.where(careful, ALPHA_STEPS, FRESH_STEPS),
-    )
 
 
 def _word_factors(
