@@ -117,6 +117,10 @@ class Driver:
         """One block of steps, or the move to the next phase."""
         phases, taken = self.algorithm.schedule(self.max_steps), len(self.objectives)
         end = self.phase_start + phases[self.phase].steps
+        if (
+            self.max_steps is not None and self.phase < len(phases) - 1
+        ):  # An older checkpoint may be further on.
+            end = min(end, sum(phase.steps for phase in phases[: self.phase + 1]))
         if self.max_steps is None and end <= taken < end + phases[self.phase].overtime:
             end = taken + _climbing(self.objectives[self.phase_start :]) * self.backend.steps_per_check
         settled = phases[self.phase].converges and self._settled(self.objectives[self.phase_start :])

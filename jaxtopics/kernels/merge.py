@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import chex
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxtopics.kernels.rows import TINY, matmul
 
@@ -32,19 +32,31 @@ def merge_matrix(
     """
     chex.assert_shape([by_word, by_document], (len(by_word), len(by_word)))
     index = jnp.arange(len(by_word), dtype=jnp.int32)
-    earlier = index[None, :] < index[:, None]
-
-    def precedes(values: Float[Array, " W"]) -> Bool[Array, "W W"]:
-        """Whether the column's value is below the row's, with ties broken by position."""
-        return (values[None, :] < values[:, None]) | ((values[None, :] == values[:, None]) & earlier)
-
-    sizes = jnp.diagonal(by_word) + 1e-3
-    x, y = sizes[:, None], sizes[None, :]
-    entropy = x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)
-    cost = entropy * (1 - likeness(by_word)) * (1 - likeness(by_document)) ** 2
-    worth = jnp.where(precedes(-sizes), cost, jnp.inf).min(1)
-    worth = jnp.where(index < pinned, jnp.inf, worth)
-    rank = precedes(-worth).sum(1, dtype=jnp.int32)
+    cost, worth = joining_costs(by_word, likeness(by_document))
+    rank = ranks(worth, pinned)
     stays = rank < num_topics
     target = jnp.where(stays, index, jnp.where(stays[None, :], cost, jnp.inf).argmin(1).astype(jnp.int32))
     return (rank[target][:, None] == index[None, :num_topics]).astype(by_word.dtype)
+
+
+def joining_costs(
+    by_word: Float[Array, "W W"], document_likeness: Float[ArrayLike, "#W #W"] = 0.0
+) -> tuple[Float[Array, "W W"], Float[Array, " W"]]:
+    """The cost of joining each pair, and each topic's worth: the least cost of joining it to a larger one."""
+    sizes = jnp.diagonal(by_word) + 1e-3
+    x, y = sizes[:, None], sizes[None, :]
+    entropy = x * jnp.log(1 + y / x) + y * jnp.log(1 + x / y)
+    cost = entropy * (1 - likeness(by_word)) * (1 - document_likeness) ** 2
+    return cost, jnp.where(_precedes(-sizes), cost, jnp.inf).min(1)
+
+
+def ranks(worth: Float[Array, " W"], pinned: int) -> Int[Array, " W"]:
+    """Each topic's place by falling worth, after the first `pinned`."""
+    return _precedes(-worth.at[:pinned].set(jnp.inf)).sum(1, dtype=jnp.int32)
+
+
+def _precedes(values: Float[Array, " W"]) -> Bool[Array, "W W"]:
+    """Whether the column's value is below the row's, with ties broken by position."""
+    index = jnp.arange(len(values), dtype=jnp.int32)
+    earlier = index[None, :] < index[:, None]
+    return (values[None, :] < values[:, None]) | ((values[None, :] == values[:, None]) & earlier)

@@ -122,7 +122,7 @@ class DMR(AdmixtureWithPriors):
 class RegressionState(GlobalState):
     """α_d = base · exp(x_d · weights)."""
 
-    base: Float[Array, " K"]  # α as exploring left it; 0 for a column that the merge emptied
+    base: Float[Array, " K"]  # α as exploring left it
     regression: Regression
 
 
@@ -178,7 +178,7 @@ class RegressionEM(CrossFittedEM[RegressionState, RegressionTotals]):
     def document_prior(self, shared: RegressionState, documents: Int[Array, " R"]) -> Float[Array, "R K"]:
         (features, values), base = self._rows(documents), shared.base
         logs = jnp.log(base + TINY)[None, :] + over_slots(gather(shared.regression.weights, features), values)
-        own = jnp.where(base[None, :] > 0, jnp.exp(jnp.clip(logs, *LOG_RANGE)), 0)
+        own = jnp.where(shared.alpha[None, :] > 0, jnp.exp(jnp.clip(logs, *LOG_RANGE)), 0)
         return jnp.where(
             (values[:, :1] > 0) & (shared.stage != EXPLORE), own, super().document_prior(shared, documents)
         )
@@ -220,7 +220,7 @@ class RegressionEM(CrossFittedEM[RegressionState, RegressionTotals]):
 
     def conclude(self, shared: RegressionState) -> Conditioned:
         coefficients = shared.regression.weights.at[0].add(jnp.log(shared.base + TINY))
-        return Conditioned._make([*super().conclude(shared), coefficients[:, : self.priors.num_topics]])
+        return Conditioned._make([*super().conclude(shared), coefficients[:, self.final_columns(shared)]])
 
 
 class FittedDMR(FittedLDA, models=(DMR,)):

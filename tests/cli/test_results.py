@@ -5,6 +5,7 @@ import errno
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jaxtopics as jt
@@ -116,3 +117,25 @@ def test_the_output_says_what_intervals_assume(run, own, news):
     assert "documents as independent" in err
     assert "same note as one cluster, of 2" in run("report", own, "--cluster", "note", "--overwrite").err
     assert "documents as independent" in run("report", own, news, "--group", "desk", "--overwrite").err
+
+
+def test_top_topics_take_the_place_of_a_column_for_each(run, news, results):
+    whole, top = (
+        list(csv.DictReader(run("transform", results, news, *more).out.splitlines()))
+        for more in ((), ("--top-topics", 2))
+    )
+    shares = np.array([[float(row[f"topic_{topic}"]) for topic in range(3)] for row in whole])
+    assert "topic_0" not in top[0] and "top_topic_3" not in top[0]
+    for rank in 1, 2:
+        topics, own = ([float(row[f"top_{name}_{rank}"]) for row in top] for name in ("topic", "share"))
+        np.testing.assert_allclose(own, np.sort(shares)[:, -rank], atol=1e-4)
+        np.testing.assert_allclose(own, shares[np.arange(600), np.int64(topics)], atol=1e-4)
+
+
+def test_top_topics_in_python_are_the_largest_proportions(news, results, monkeypatch):
+    monkeypatch.setattr("jaxtopics.fitting.fitted.PROPORTIONS_AT_ONCE", 700)
+    fitted = jt.load(results / "model.npz")
+    shares, top = fitted.transform(news), fitted.top_topics(news, 2)
+    assert top.shape == shares.shape and top.nnz == 2 * len(shares)
+    np.testing.assert_allclose(top.toarray(), shares * (top.toarray() > 0), atol=1e-5)
+    np.testing.assert_allclose(top.sum(1), 1 - shares.min(1), atol=1e-5)

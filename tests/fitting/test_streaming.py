@@ -96,7 +96,7 @@ def test_fit_streams_by_itself_only_what_would_not_fit(monkeypatch, tmp_path):
     [
         (MODEL, {"method": "gibbs"}, "holds its documents in memory"),
         (jt.HMM(3), {}, "order of the words"),
-        (jt.MixtureOfUnigrams(2), {"labels": [0, 1] * 320}, "has its own labels"),
+        (jt.LDA(2, alpha=np.ones((640, 2))), {}, "has its own alpha"),
     ],
 )
 def test_what_cannot_stream_says_why(model, more, cause, prepared):

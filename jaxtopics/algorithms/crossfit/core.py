@@ -6,6 +6,7 @@ It is an approximation. `docs/methods.md` states its updates and says what each 
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,6 +33,7 @@ from jaxtopics.algorithms.crossfit.groups import (
     in_all_words,
     in_groups,
     whole_vocabularies,
+    worth_in_groups,
 )
 from jaxtopics.algorithms.crossfit.schedule import (
     CorpusShape,
@@ -57,7 +59,7 @@ from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.expected_priors import certain_counts, expected_tables, match_entropy
 from jaxtopics.kernels.maximize import even_out, exposure, limit_alpha, update_prior
-from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.merge import merge_matrix, overlap, ranks
 from jaxtopics.kernels.rows import TINY, first_rows, matmul, sum_first, sum_last
 from jaxtopics.kernels.shared_words import separation, word_sharing
 from jaxtopics.layout.batching import padded_rows, with_padded_words
@@ -159,7 +161,7 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     @property
     def width(self) -> int:
         if self.settings.active_groups:
-            return -(-self.priors.num_topics // GROUP) * GROUP
+            return math.ceil(self.priors.num_topics * (1 + self.settings.surplus) / GROUP) * GROUP
         return exploring_width(self.priors, self.settings.surplus)
 
     @property
@@ -255,7 +257,10 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
             readable = not isinstance(counts, jax.core.Tracer) and counts.is_fully_addressable
             stage = _last_stage(self, np.asarray(counts)) if readable else run.call(_last_stage, self, counts)
             return state._replace(shared=replace(state.shared, stage=stage, steps=on_host(0)))
-        if self.width > self.priors.num_topics and not self.settings.active_groups:
+        if self.settings.active_groups:
+            alpha = run.call(_retire_surplus, self, state.shared.counts, state.shared.alpha)
+            state = state._replace(shared=replace(state.shared, alpha=alpha))
+        elif self.num_surplus:
             overlaps = self.overlaps(state, data, run)
             state = state.joined(*run.call(type(self).merge, self, state.shared, overlaps), run)
         elif phase > SETTLE:
@@ -286,8 +291,6 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         # A prior that outweighs the tokens of a document, or of a topic, would flatten it for good.
         most = jnp.minimum(data.num_tokens / data.num_documents / 2, START_TOTAL)
         alpha = self.priors.start_alpha(jnp.minimum(START_ALPHA, most / self.width), self.width)
-        if self.settings.active_groups:
-            alpha = alpha.at[self.priors.num_topics :].set(0)
         if self.settings.has_background:
             alpha = alpha.at[self.pinned].set(BACKGROUND * data.num_tokens / data.num_documents)
         eta = self.priors.start_eta(data.tokens_per_entry(self.width))
@@ -471,11 +474,16 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
 
     def conclude(self, shared: S) -> Any:
         """The model's parameters."""
-        num_topics = self.priors.num_topics
-        counts = (
-            shared.counts if shared.vocabularies is None else in_all_words(shared.counts, shared.vocabularies)
-        )
-        return conclude(counts[:, :num_topics], shared.alpha[..., :num_topics], shared.eta)
+        counts, columns = shared.counts, self.final_columns(shared)
+        if shared.vocabularies is not None:
+            counts = in_all_words(counts, shared.vocabularies)
+        return conclude(counts[:, columns], shared.alpha[..., columns], shared.eta)
+
+    def final_columns(self, shared: S) -> slice | Int[Array, " K"]:
+        """Where the K topics are. In groups, the retired ones lie among them."""
+        if shared.vocabularies is None:
+            return slice(self.priors.num_topics)
+        return jnp.nonzero(shared.alpha, size=self.priors.num_topics)[0]
 
     @property
     def _has_plain_rows(self) -> bool:
@@ -563,6 +571,11 @@ def _split(key: Key, counts: Float[Array, "M G"], broad: GlobalState, num_folds:
     factors = broad.counts + broad.eta * broad.row_words[:, None]
     own = counts / num_folds.astype(counts.dtype)
     return counts, jnp.ones_like(counts), own, factors / sum_first(factors)[None, :]
+
+
+def _retire_surplus(em: CrossFittedEM, counts: Float[Array, "M W"], alpha: Float[Array, " W"]) -> Array:
+    """A topic with α = 0 gets no token, so the next pass hands its own to the others."""
+    return jnp.where(ranks(worth_in_groups(counts), em.num_kept) < em.priors.num_topics, alpha, 0)
 
 
 def _end_pass(

@@ -18,6 +18,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxtopics.algorithms.sweep import map_blocks
 from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.merge import joining_costs, overlap
 from jaxtopics.kernels.rows import TINY, gather
 from jaxtopics.layout.blocks import GROUP, Blocks, GroupedBlocks, LengthBucket, WorkerSlice
 from jaxtopics.layout.packing import MAX_SLOTS, round_up
@@ -83,6 +84,12 @@ def choose_groups(
         return map_blocks(partial(choose, em.settings.active_groups * (1 + wide)), bucket)
 
     return None, tuple(map(in_bucket, worker_slice))
+
+
+def worth_in_groups(counts: Float[Array, "M K"]) -> Float[Array, " K"]:
+    """Each topic's worth beside the others of its group, which has spare topics if it has few themes."""
+    overlaps = jax.vmap(overlap, 1)(counts.reshape(len(counts), -1, GROUP))
+    return jax.vmap(joining_costs)(overlaps)[1].ravel()
 
 
 def in_groups(worker_slice: WorkerSlice, groups: DocumentGroups, rows: Int[Array, "V G"]) -> WorkerSlice:

@@ -20,7 +20,7 @@ DISTINCT_SHARE = 0.8
 MANY_TOPICS, ACTIVE_GROUPS = 250, 8
 # The broad topics have done the exploring, and a row of the counts is no longer one word in all the topics.
 IN_GROUPS: dict[str, Any] = {
-    "surplus": 0,
+    "surplus": 0.25,
     "inner_steps": 1,
     "explore_steps": 6,
     "progress_tolerance": 0.5,

@@ -141,7 +141,7 @@ class SupervisedEM(CrossFittedEM[SupervisedState, SupervisedTotals]):
 
     def conclude(self, shared: SupervisedState) -> Any:
         _, centre, scale, _ = self.targets
-        effects = jnp.asarray(centre)[None, :] + scale * shared.regression.weights[: self.priors.num_topics]
+        effects = jnp.asarray(centre)[None, :] + scale * shared.regression.weights[self.final_columns(shared)]
         effects = effects if self.classifies else effects[:, 0]
         mean = None if self.classifies else jnp.asarray(centre)[0]
         flat: Admixture = super().conclude(shared)
