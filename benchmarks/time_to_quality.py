@@ -99,10 +99,11 @@ def overall(compared: list[Row]) -> str:
 def report(results: Results) -> None:
     averaged, sections = means(results.rows), []
     for (machine,), rows in grouped(averaged, "machine").items():
-        default = against(rows, OURS, "topica")
+        default, shortened = (against(rows, OURS, peer) for peer in ("topica", "topica:300"))
         parts = {
             "Every run, as means over the seeds": (rows, ""),
             "The default fit against topica's": (default, overall(default)),
+            "The default fit against 300 passes of topica": (shortened, overall(shortened)),
             "The soonest peer run to reach our perplexity": (soonest_peers(rows), ""),
             "Gibbs sampling against topica's default fit": (against(rows, f"{OURS}-gibbs", "topica"), ""),
             "Variational EM against 50 passes of scikit-learn": (

@@ -100,8 +100,8 @@ def test_a_grouped_block_reads_and_adds_what_a_dense_one_would(seed):
     columns = (own[0][..., None] * GROUP + np.arange(GROUP)).reshape(4, 1, -1)
     np.testing.assert_array_equal(block.gather(table), dense[words[0][..., None], columns])
     values = rng.random((4, 8, 2 * GROUP)).astype(np.float32)
-    assert (block.scatter(0 * table, values) * table).sum() == pytest.approx(
-        (values * block.gather(table)).sum(), rel=1e-5
+    assert float((block.scatter(0 * table, values) * table).sum()) == pytest.approx(
+        float((values * block.gather(table)).sum()), rel=1e-5
     )
 
 

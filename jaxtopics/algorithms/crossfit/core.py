@@ -78,7 +78,7 @@ FINISH_LEAVE_OUT_WEIGHT, FINISH_SOFTNESS = 2.0, 4.0
 SHARED_WORDS = 1.25  # of `word_sharing`; planted topics give up to 1.1
 BACKGROUND = 0.5  # its α while exploring, as a share of the mean length
 LEAST_BACKGROUND = 0.3, 2.0  # its α afterwards is at least that share of the mean length, or else this much
-BROAD_STEPS = 14
+BROAD_STEPS, BROAD_TOKENS = 14, 2e6  # A larger sample would make their cost grow as K².
 GROUPED_STEPS = 3  # updates that infer a document from nothing, before those of an ordinary E-step
 EVENING = 0.2  # the power of a topic's smallness by which its likelihoods are raised
 CHEAP_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a second compilation
@@ -492,7 +492,10 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
     def _split_broad_topics(self, key: Key, shared: Any, data: Packed, run: Runner) -> State:
         """The state with each broad topic as a group. Its `locals` are the documents' groups."""
         priors = Priors(self.width // GROUP, START_ALPHA, START_ETA)
-        coarse = _BroadEM(priors, surplus=0, has_background=self.settings.has_background)
+        sample = min(Schedule().sample_tokens, BROAD_TOKENS / priors.num_topics)
+        coarse = _BroadEM(
+            priors, surplus=0, has_background=self.settings.has_background, sample_tokens=sample
+        )
         state, traced = coarse.init(key, data, run=run), isinstance(shared.alpha, jax.core.Tracer)
 
         def step(state: State, _: Any = None) -> tuple[State, Info]:
