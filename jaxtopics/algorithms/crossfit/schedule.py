@@ -15,6 +15,7 @@ FEW_DOCUMENTS = 12  # for each topic; with fewer, surplus topics would starve
 WHOLE_SURPLUS = 144  # topics; past it, the surplus grows as the root of their number
 QUICK_DOCUMENT = 100  # tokens; longer ones settle more slowly
 MOST_PATIENCE = 32
+CHEAP_PASS, CHEAP_PATIENCE = 3e6, 8  # tokens × topics; dozens of such passes cost less than compiling one
 SMALL_CORPUS = 150_000  # tokens
 DISTINCT_SHARE = 0.8
 MANY_TOPICS, ACTIVE_GROUPS = 250, 8
@@ -107,6 +108,9 @@ def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) ->
     patience = np.clip(shape.num_tokens / shape.num_documents / QUICK_DOCUMENT, 1, MOST_PATIENCE)
     if shape.num_tokens > sample_tokens * width:
         patience = MOST_PATIENCE
+    # Faint topics form late, so a fit takes its time where that costs nothing.
+    if cheap := shape.num_tokens * width < CHEAP_PASS:
+        patience = max(patience, CHEAP_PATIENCE)
     learns_alpha = priors.alpha is None and not priors.symmetric_alpha
     has_background = learns_alpha and priors.exchangeable and num_topics - pinned > 3 and shape.has_stop_words
     # With so few tokens, chance decides which topics a common word leads. With more, they really share it.
@@ -114,6 +118,7 @@ def _suited(shape: CorpusShape, priors: Priors, plain: Schedule, pinned: int) ->
     separates = (scarce or has_background) and priors.exchangeable and not few_documents
     return Schedule(
         surplus=plain.surplus * min(0.5 if few_documents else 1, math.sqrt(WHOLE_SURPLUS / num_topics)),
+        explore_steps=plain.explore_steps * (3 if cheap else 1),
         has_background=has_background,
         progress_tolerance=plain.progress_tolerance / 2 ** round(np.log2(patience)),
         sample_tokens=sample_tokens,
