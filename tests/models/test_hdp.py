@@ -28,7 +28,8 @@ def test_spare_topics_that_fit_noise_in_short_documents_are_dissolved():
     """Each is like no one topic, so joining alone leaves about 30."""
     sizes = {"num_documents": 3000, "num_words": 1500, "length": 20}
     planted = jt.random.sample_lda(jax.random.key(2), num_topics=24, alpha=0.1, eta=0.03, **sizes)
-    fitted = jt.fit(jt.HDP(48), planted.counts, max_steps=37)  # the last step dissolves some
+    # The ninth step after exploring dissolves some.
+    fitted = jt.fit(jt.HDP(48), planted.counts, max_steps=28 + 9, options={"explore_steps": 28})
     assert fitted.num_topics <= 26 and match_topics(planted.topics, fitted.topics).distances.max() < 0.5
     assert fitted.sizes.sum() == pytest.approx(planted.counts.sum(), rel=1e-3)
 
