@@ -33,15 +33,21 @@ def ours(task: Task, passes: int | None) -> tuple[Any, float]:
 
 
 def with_ratios(rows: list[Row], measure: str) -> list[Row]:
-    """For each run of a peer, the quickest of ours that is at least as good, and how many times sooner it ended."""
+    """For each run of a peer, the quickest of ours that is at least as good, and how many times sooner it ended.
+
+    Models with different numbers of topics have done different work, and get no ratio.
+    """
     sign, own = -1 if measure == "perplexity" else 1, [row for row in rows if row["tool"] == "jaxtopics"]
 
     def against(peer: Row) -> Row:
-        reached = [row for row in own if sign * row[measure] >= sign * peer[measure]]
+        if not (alike := [row for row in own if row.get("topics") == peer.get("topics")]):
+            return {}
+        reached = [row for row in alike if sign * row[measure] >= sign * peer[measure]]
         if not reached:
             return {"reached_by": "none"}
         first = min(reached, key=lambda row: row["seconds"])
-        return {"reached_by": first["run"], "times_sooner": peer["seconds"] / first["seconds"]}
+        ratio = peer["seconds"] / first["seconds"]
+        return {"reached_by": first["run"], "our_seconds": first["seconds"], "times_sooner": ratio}
 
     return own + [row | against(row) for row in rows if row["tool"] != "jaxtopics"]
 
