@@ -25,8 +25,8 @@ from jaxtopics.algorithms.crossfit import core, streamed
 from jaxtopics.corpus.sharded import HeldCorpus
 from jaxtopics.layout.blocks import Packed
 from jaxtopics.layout.packing import pack
+from jaxtopics.layout.platform import accelerator_layout
 from jaxtopics.layout.streams import Stream
-from jaxtopics.runners.backend import accelerator_layout
 from jaxtopics.runners.devices import Size, fits_in_memory
 
 TOKENS, NUM_WORDS, LEAST_LAUNCH = 100_000_000, 100_000, 1_000_000

@@ -26,7 +26,8 @@ from scipy import sparse
 
 import jaxtopics as jt
 from jaxtopics.io.prepare import prepare
-from jaxtopics.runners.backend import Backend, current_device
+from jaxtopics.layout.platform import current_device
+from jaxtopics.runners.backend import Backend
 
 Shape = tuple[int, int, int, int]
 

@@ -13,8 +13,9 @@ from jaxtopics.algorithms.crossfit import CrossFittedEM, Schedule
 from jaxtopics.algorithms.em import expect
 from jaxtopics.algorithms.online import Online, PowerDecay
 from jaxtopics.io.as_corpus import as_corpus
-from jaxtopics.layout.blocks import Blocks, Packed, from_bcoo, from_padded
+from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.layout.packing import pad
+from jaxtopics.layout.padded import from_bcoo, from_padded
 from jaxtopics.models.lda.gibbs import Gibbs
 from jaxtopics.models.lda.token_blocks import from_tokens
 from jaxtopics.models.lda.variational import MiniBatchVariationalEM, VariationalEM

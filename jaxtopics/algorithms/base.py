@@ -14,6 +14,7 @@ from jaxtyping import Array, Float
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.layout.blocks import Fold, Packed, WorkerSlice
 from jaxtopics.layout.packing import Layout, pack
+from jaxtopics.layout.platform import current_layout
 from jaxtopics.programs import compiled
 from jaxtopics.types import Key, Scalar, Tree
 
@@ -189,8 +190,8 @@ class Algorithm:
         return {}
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
-        """The corpus as this algorithm's `data`."""
-        return pack(corpus.counts, num_folds=self.num_folds, layout=layout)
+        """The corpus as this algorithm's `data`, by default in the layout of the current device."""
+        return pack(corpus.counts, num_folds=self.num_folds, layout=layout or current_layout(self.width))
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE

@@ -10,11 +10,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import add
-from jaxtopics.kernels.rows import gather, scatter
+from jaxtopics.kernels.repeatable import add_in_fixed_point
 from jaxtopics.layout.blocks import Blocks, LengthBucket, WorkerSlice
 from jaxtopics.types import Scalar, Tree, pytree
 
-FIXED_POINT = 2.0**30
 SPAN_ROWS = 1 << 17  # a float32 sum stops growing after 2^24 terms, and drifts well before
 
 
@@ -33,7 +32,7 @@ class Statistics:
 class Visit(NamedTuple):
     """What a kernel makes of one block."""
 
-    by_slot: Float[Array, "R S K"]  # expected counts, each at most its slot's count
+    by_slot: Float[Array, "R S K"]  # expected counts
     objective: Scalar
     totals: Tree = None  # summed over blocks
     local: Tree = None  # kept for the block's next visit
@@ -66,7 +65,7 @@ def map_blocks(function: Callable[[Blocks, Tree], Tree], bucket: LengthBucket, i
 
     def turn(index: Array, outputs: Tree) -> Tree:
         new = _over_blocks(function, bucket)(*_take((bucket.blocks, inputs), index, bucket))
-        return _put(outputs, new, index, bucket)
+        return _put(outputs, _in_use(new, None, index, bucket), index, bucket)
 
     return jax.lax.fori_loop(0, _turns(bucket), turn, _like_blocks(outputs, bucket))
 
@@ -84,12 +83,16 @@ def _sweep_bucket(
 
     def turn(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
         statistics, local = carry
-        block, state = _take((bucket.blocks, local), index, bucket)
-        by_slot, *sums, state = _over_blocks(visit, bucket)(block.gather(table), block, state)
+        block, old = _take((bucket.blocks, local), index, bucket)
+        by_slot, *sums, state = _over_blocks(visit, bucket)(block.gather(table), block, old)
         if bucket.blocks_per_call == 1:
             by_word = block.scatter(statistics.by_word, by_slot)
         else:
-            by_word = statistics.by_word + _scatter_repeatably(statistics.by_word.shape, block, by_slot)
+            (by_slot, sums), state = (
+                _in_use((by_slot, sums), None, index, bucket),
+                _in_use(state, old, index, bucket),
+            )
+            by_word = block.scatter(statistics.by_word, by_slot, add_in_fixed_point)
             sums = jax.tree.map(lambda values: values.sum(0), sums)
         sums = add([[statistics.objective, statistics.totals], sums])
         return Statistics(by_word, *sums), _put(local, state, index, bucket)
@@ -108,21 +111,16 @@ def _sweep_bucket(
     return jax.lax.fori_loop(0, -(-turns // span), sum_span, carry)
 
 
-def _scatter_repeatably(
-    shape: tuple[int, ...], block: Blocks, by_slot: Float[Array, "B R S K"]
-) -> Float[Array, "V K"]:
-    """Add in fixed point, because an accelerator adds floats in an order that changes from run to run.
+def _in_use(new: Tree, old: Tree, index: Array, bucket: LengthBucket) -> Tree:
+    """A call's results, with the old values or else zeros for the blocks that lie past the sample."""
+    if bucket.used is None or bucket.blocks_per_call == 1:
+        return new
+    used = index * bucket.blocks_per_call + jnp.arange(bucket.blocks_per_call, dtype=jnp.int32) < bucket.used
 
-    Each word's unit is its count in this call over 2^30, so no sum overflows and none stalls.
-    """
-    coarse = jnp.maximum(block.counts.sum() / FIXED_POINT, 1)  # so that the bounds fit 32 bits too
-    bounds = scatter(
-        jnp.zeros(shape[0], jnp.uint32), block.words, jnp.ceil(block.counts / coarse).astype(jnp.uint32)
-    )
-    scale = FIXED_POINT / (coarse * jnp.maximum(bounds, 1).astype(by_slot.dtype))
-    units = jnp.round(by_slot * gather(scale, block.words)[..., None]).astype(jnp.int32)
-    sums = block.scatter(jnp.zeros(shape, jnp.int32), units)
-    return sums.astype(by_slot.dtype) / scale[:, None]
+    def choose(values: Array, other: Array | int = 0) -> Array:
+        return jnp.where(jnp.expand_dims(used, range(1, values.ndim)), values, other)
+
+    return jax.tree.map(choose, new) if old is None else jax.tree.map(choose, new, old)
 
 
 def _over_blocks(function: Callable[..., Tree], bucket: LengthBucket) -> Callable[..., Tree]:

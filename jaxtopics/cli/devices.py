@@ -18,7 +18,8 @@ import jax
 from jaxtopics.cli import terminal
 from jaxtopics.cli.options import add_json
 from jaxtopics.cli.terminal import counted
-from jaxtopics.runners.backend import device_memory, num_cores
+from jaxtopics.layout.platform import device_memory
+from jaxtopics.runners.backend import num_cores
 from jaxtopics.runners.devices import choose_devices
 
 

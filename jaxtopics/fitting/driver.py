@@ -27,7 +27,7 @@ StopReason = Literal["converged", "max_steps", "callback", "interrupted"]
 
 
 class Progress(NamedTuple):
-    """What a callback is told after each block of steps. It returns True to stop the fit."""
+    """What a callback is told after each step. It returns True to stop the fit."""
 
     step: int  # steps taken so far
     objective: float
@@ -81,7 +81,7 @@ class Driver:
             self._resume(checkpoint)
         self._started -= self.seconds[-1] if self.seconds else 0
         try:
-            while (reason := self._take_steps()) is None:
+            while (reason := self._take_step()) is None:
                 if checkpoint is not None and checkpoint.is_due(self.backend):
                     self._save(checkpoint)
         except KeyboardInterrupt:
@@ -113,16 +113,15 @@ class Driver:
         self.state = checkpoint.restore(self.state, self.backend)
         vars(self).update({name: position[name] for name in POSITION})
 
-    def _take_steps(self) -> StopReason | None:
-        """One block of steps, or the move to the next phase."""
+    def _take_step(self) -> StopReason | None:
+        """One step, or the move to the next phase."""
         phases, taken = self.algorithm.schedule(self.max_steps), len(self.objectives)
         end = self.phase_start + phases[self.phase].steps
-        if (
-            self.max_steps is not None and self.phase < len(phases) - 1
-        ):  # An older checkpoint may be further on.
+        if self.max_steps is not None and self.phase < len(phases) - 1:
+            # An older checkpoint may be further on.
             end = min(end, sum(phase.steps for phase in phases[: self.phase + 1]))
         if self.max_steps is None and end <= taken < end + phases[self.phase].overtime:
-            end = taken + _climbing(self.objectives[self.phase_start :]) * self.backend.steps_per_check
+            end = taken + _climbing(self.objectives[self.phase_start :])
         settled = phases[self.phase].converges and self._settled(self.objectives[self.phase_start :])
         if settled or taken >= end:
             self.converged |= settled
@@ -131,18 +130,14 @@ class Driver:
             state = self.algorithm.advance(self.phase + 1, self.state, self.data, run=self.backend)
             vars(self).update(state=state, phase=self.phase + 1, phase_start=taken)
             return None
-        state, infos = self.state, []
-        for step in range(taken, min(taken + self.backend.steps_per_check, end)):
-            state, info = self.algorithm.step(self._key(1 + step), state, self.data, run=self.backend)
-            infos.append(info)
-        objectives = [float(info.objective) for info in infos]
-        if np.isnan(objectives).any():
+        state, info = self.algorithm.step(self._key(1 + taken), self.state, self.data, run=self.backend)
+        if np.isnan(objective := float(info.objective)):
             raise FloatingPointError(f"The {self.algorithm.objective} became NaN after {taken} steps.")
-        seconds = self.seconds + [time.perf_counter() - self._started] * len(infos)
+        seconds = [*self.seconds, time.perf_counter() - self._started]
         # In one call, so that Ctrl-C cannot come between a state and its count of steps.
-        vars(self).update(state=state, objectives=self.objectives + objectives, seconds=seconds)
+        vars(self).update(state=state, objectives=[*self.objectives, objective], seconds=seconds)
         release_free_memory(state)
-        progress = Progress(len(self.objectives), objectives[-1], state, self.parameters)
+        progress = Progress(len(self.objectives), objective, state, self.parameters)
         stops = [callback(progress) for callback in self.callbacks]
         return "callback" if any(stops) else None
 

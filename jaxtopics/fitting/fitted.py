@@ -314,7 +314,7 @@ def by_document(values: np.ndarray, offsets: Int[np.ndarray, " D+1"]) -> list[np
     return [values[start:end] for start, end in pairwise(offsets.tolist())]
 
 
-def require_room_by_token(corpus: Corpus, width: int = 1) -> None:
+def reserve_room_by_token(corpus: Corpus, width: int = 1) -> None:
     """For a result of so many numbers for each token."""
     job = f"A result for each of {corpus.num_tokens:,.0f} tokens"
     require_memory(
@@ -327,7 +327,7 @@ def _in_column_order(corpus: Corpus) -> Sequences:
         raise InputError(
             "The counts are fractional, so they have no single tokens. Pass whole counts or texts."
         )
-    require_room_by_token(corpus)
+    reserve_room_by_token(corpus)
     return Sequences.of_counts(corpus.counts)
 
 

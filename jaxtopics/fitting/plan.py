@@ -195,7 +195,7 @@ def _in_memory(request: Request, source: ShardedCorpus) -> Plan:
     algorithm = request.algorithm(bound).adapt(corpus, request.has_topics or warm)
     devices = hardware.local(request.devices)[:1] if algorithm.one_device else request.devices
     backend = _backend(request, devices, size := _size(source, algorithm), bound.num_topics)
-    hardware.require_room(size, backend, size, algorithm.working_bytes(corpus))
+    hardware.reserve_room(size, backend, size, algorithm.working_bytes(corpus))
     return Plan(bound, algorithm, corpus, backend, _layout(backend, corpus, algorithm), warm)
 
 
@@ -207,7 +207,7 @@ def _streamed(request: Request, source: ShardedCorpus) -> StreamPlan:
     inner = request.algorithm(bound).adapt(sample, request.has_topics or warm)
     size = _size(source, inner)._replace(row_share=1)  # A stream brings words that its sample lacks.
     backend = _backend(request, devices, size, bound.num_topics)
-    hardware.require_room(
+    hardware.reserve_room(
         size, backend, size._replace(num_documents=len(sample), num_entries=sample.counts.nnz)
     )
     step_entries = (CPU_STEP_ENTRIES if backend.on_cpu else STEP_ENTRIES) * len(devices)

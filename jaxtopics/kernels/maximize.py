@@ -10,6 +10,7 @@ import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import normalize, sum_first
 from jaxtopics.kernels.special import digamma
 from jaxtopics.types import Scalar, widened
@@ -37,7 +38,7 @@ def expected_counts(
     """n_kw = Σ count · φ_k over the entries of word w."""
     chex.assert_shape([jnp.asarray(words), jnp.asarray(counts)], phi.shape[:-1])
     by_word = jnp.zeros((num_words, phi.shape[-1]), phi.dtype)
-    return by_word.at[words].add(jnp.asarray(counts, phi.dtype)[..., None] * phi).T
+    return add_at(by_word, words, jnp.asarray(counts, phi.dtype)[..., None] * phi).T
 
 
 def tables(counts: Float[Array, "..."], prior: Float[ArrayLike, "..."]) -> Float[Array, "..."]:

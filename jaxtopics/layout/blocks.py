@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,11 +13,13 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels.rows import UNCHECKED, gather, matmul, scatter
-from jaxtopics.types import InputError, Scalar, Tree, float_type, pytree, static
+from jaxtopics.types import Scalar, Tree, float_type, pytree, static
 
 PADDING = -1
 SLOTS_PER_BLOCK = 512
 GROUP = 16  # topics, whose float32 numbers fill one cache line
+
+Adder = Callable[[Array, Array, Array], Array]  # of a table, its rows and the values to add to them
 
 
 class Blocks(NamedTuple):
@@ -30,9 +33,11 @@ class Blocks(NamedTuple):
         """The table's numbers for each slot."""
         return gather(table, self.words)
 
-    def scatter(self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S K"]) -> Float[Array, "V K"]:
+    def scatter(
+        self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S K"], add: Adder = scatter
+    ) -> Float[Array, "V K"]:
         """The table, with each slot's numbers added where `gather` takes them from."""
-        return scatter(table, self.words, by_slot)
+        return add(table, self.words, by_slot)
 
     def narrow(self, by_topic: Float[Array, "R K"]) -> Float[Array, "R K"]:
         """Each row's values for the topics that it works on, which here are all of them."""
@@ -58,11 +63,11 @@ class GroupedBlocks(NamedTuple):
     def gather(self, table: Float[Array, "V K"]) -> Float[Array, "*B R S C"]:
         return gather(table.reshape(-1, GROUP), self.cells).reshape(*self.words.shape, -1)
 
-    def scatter(self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S C"]) -> Float[Array, "V K"]:
+    def scatter(
+        self, table: Float[Array, "V K"], by_slot: Float[Array, "*B R S C"], add: Adder = scatter
+    ) -> Float[Array, "V K"]:
         cells = self.cells
-        return scatter(table.reshape(-1, GROUP), cells, by_slot.reshape(*cells.shape, GROUP)).reshape(
-            table.shape
-        )
+        return add(table.reshape(-1, GROUP), cells, by_slot.reshape(*cells.shape, GROUP)).reshape(table.shape)
 
     def narrow(self, by_topic: Float[Array, "R K"]) -> Float[Array, "R C"]:
         by_group = by_topic.reshape(len(by_topic), -1, GROUP)
@@ -146,63 +151,3 @@ def totals_of(
     """A corpus's totals in JAX's float type, with any folds. They stay on the host."""
     totals: Any = word_counts.astype(float_type()), float_type().type(num_documents)
     return Packed(folds, *totals)
-
-
-def from_padded(
-    words: Int[Array, "D N"], counts: Float[Array, "D N"], num_words: int, *, num_folds: int = 1
-) -> Packed:
-    """Pack documents that have one row each, padded with count 0. Traceable.
-
-    Traced ids cannot be checked, so one outside the vocabulary makes the results NaN.
-    """
-    if jnp.ndim(words) != 2 or jnp.shape(words) != jnp.shape(counts):
-        raise InputError(
-            f"words has shape {jnp.shape(words)} and counts {jnp.shape(counts)}; "
-            "both must be (documents, entries)."
-        )
-    num_documents, slots = words.shape
-    known = (words >= 0) & (words < num_words)
-    counts = jnp.where(known | (counts == 0), jnp.asarray(counts, float_type()), jnp.nan)
-    words = jnp.where(known, words, 0)
-    rows = max(SLOTS_PER_BLOCK // max(slots, 1), 1)
-    num_blocks = -(-num_documents // (rows * num_folds))
-
-    def deal(values: Array, fold: int, fill: int) -> Array:
-        values = values[fold::num_folds]
-        padding = [(0, num_blocks * rows - len(values))] + [(0, 0)] * (values.ndim - 1)
-        return jnp.pad(values, padding, constant_values=fill).reshape(num_blocks, rows, *values.shape[1:])
-
-    documents = jnp.arange(num_documents, dtype=jnp.int32)
-    folds = tuple(
-        ((LengthBucket(Blocks(deal(words, f, 0), deal(counts, f, 0), deal(documents, f, PADDING))),),)
-        for f in range(num_folds)
-    )
-    word_counts = jnp.zeros(num_words, counts.dtype).at[words].add(counts)
-    return Packed(folds, word_counts, jnp.asarray(num_documents, counts.dtype))
-
-
-def from_bcoo(matrix: Any, *, max_entries: int | None = None, num_folds: int = 1) -> Packed:
-    """Pack a `jax.experimental.sparse.BCOO` matrix of documents by words. Traceable.
-
-    With `n_batch=1` its rows are used as they are. Otherwise every document gets `max_entries`
-    slots (by default, enough for any), and a document with more entries makes the results NaN.
-    """
-    num_documents, num_words = matrix.shape
-    if matrix.n_batch == 1:
-        words = matrix.indices[..., 0]
-        return from_padded(
-            words, jnp.where(words < num_words, matrix.data, 0), num_words, num_folds=num_folds
-        )
-    slots = max_entries or min(num_words, matrix.nse)
-    matrix = matrix.sum_duplicates(nse=matrix.nse)  # also sorts; its padding lies past the last row
-    documents, words = matrix.indices.T
-    position = jnp.arange(len(documents), dtype=jnp.int32) - jnp.searchsorted(documents, documents)
-    overflows = jnp.any((position >= slots) & (documents < num_documents))
-
-    def spread(values: Array) -> Array:
-        return (
-            jnp.zeros((num_documents, slots), values.dtype).at[documents, position].set(values, mode="drop")
-        )
-
-    counts = jnp.where(overflows, jnp.nan, spread(matrix.data.astype(float_type())))
-    return from_padded(spread(words), counts, num_words, num_folds=num_folds)

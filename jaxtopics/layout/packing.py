@@ -94,6 +94,16 @@ def round_up(size: int | np.integer, bits: int = 1) -> int:
     return -(-int(size) // unit) * unit
 
 
+def whole_calls(num_blocks: int, block_slots: int, layout: Layout) -> tuple[int, int]:
+    """The number of blocks, rounded up to calls of one size, and that size."""
+    if not layout.slots_per_call:
+        return num_blocks, 1
+    # A call on one block would take the CPU's path.
+    turns = max(-(-num_blocks // max(layout.slots_per_call // block_slots, 2)), 1)
+    per_call = max(-(-num_blocks // turns), 2)
+    return turns * per_call, per_call
+
+
 def _buckets(
     lengths: Int[np.ndarray, " D"], documents: Int[np.ndarray, " D"]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int, int]]:
@@ -126,11 +136,7 @@ def _place(
     per_slice = -(-int(sizes.max()) // layout.num_slices)
     shares = layout.shares_programs and per_slice <= FEW_BLOCKS
     per_slice = round_up(max(per_slice, 4)) if shares else round_up(per_slice, bits=4)
-    turns = -(-per_slice // max(layout.slots_per_call // (rows * slots), 1))
-    blocks_per_call = -(-per_slice // turns)
-    if layout.slots_per_call:
-        blocks_per_call = max(blocks_per_call, 2)  # A call on one block takes the CPU's path
-    per_slice = turns * blocks_per_call
+    per_slice, blocks_per_call = whole_calls(per_slice, rows * slots, layout)
     first_rows = np.empty(len(documents), np.int64)
     for fold, (block, row, size) in enumerate(fitted):
         position, worker_slice = np.divmod(rng.permutation(size)[block], layout.num_slices)

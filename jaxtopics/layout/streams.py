@@ -11,13 +11,13 @@ from jaxtopics.corpus.sequences import ranges
 from jaxtopics.corpus.sharded import ShardedCorpus
 from jaxtopics.layout.batching import padded_bucket, used_blocks
 from jaxtopics.layout.blocks import Blocks, Fold, Packed, renumbered, totals_of
-from jaxtopics.layout.packing import Layout, round_up
+from jaxtopics.layout.packing import Layout, round_up, whole_calls
 from jaxtopics.types import float_type
 
 CHUNK_ENTRIES = 1 << 20  # that one thread packs at a time
 SPANS_IN_CHUNK = 32  # so that a chunk, however small, comes from several places in the corpus
 BATCH_SLOTS = 1 << 20  # in one call on a CPU, which bounds the wait after Ctrl-C
-CALLS_IN_BATCH = 4  # on an accelerator
+CALLS_IN_BATCH, STEPS_IN_PART = 4, 32  # on an accelerator, where a batch's size goes up in steps
 
 
 class Stream:
@@ -63,13 +63,13 @@ class Stream:
         return renumbered(used_blocks(self.corpus.join(parts).counts), documents) if parts else []
 
     def batches(self, parts: range, chunks: Iterable[list[Blocks]], layout: Layout) -> Iterator[Fold]:
-        """Folds of one bucket, whose shape depends on that of its blocks alone, so that few programs are compiled."""
+        """Folds of one bucket, in few shapes, so that few programs are compiled."""
         entries = self.part_entries * len(parts)
         waiting: dict[tuple[int, ...], list[Blocks]] = {}
         for blocks in (blocks for chunk in chunks for blocks in chunk):
             queue = waiting.setdefault(shape := blocks.words.shape[1:], [])
             queue.append(blocks)
-            full = layout.num_slices * _batch_size(shape, layout, entries)[0]
+            full = layout.num_slices * _full_batch(shape[0] * shape[1], layout, entries)
             if sum(len(each.words) for each in queue) >= full:
                 joined = _concatenate(queue)
                 end = len(joined.words) // full * full
@@ -85,19 +85,22 @@ class Stream:
 
 
 def _deal(blocks: Blocks, layout: Layout, entries: int) -> Fold:
-    size, blocks_per_call = _batch_size(blocks.words.shape[1:], layout, entries)
+    num_blocks, rows, slots = blocks.words.shape
+    size = _full_batch(rows * slots, layout, entries)
+    if layout.slots_per_call:  # A CPU skips the empty blocks, but an accelerator works through them.
+        step = layout.num_slices * round_up(entries // (STEPS_IN_PART * layout.num_slices * rows * slots) + 1)
+        size = min(-(-num_blocks // step) * step // layout.num_slices, size)
+    size, blocks_per_call = whole_calls(size, rows * slots, layout)
     shares = zip(*(np.array_split(values, layout.num_slices) for values in blocks), strict=True)
     return tuple((padded_bucket(Blocks._make(share), size, blocks_per_call),) for share in shares)
 
 
-def _batch_size(shape: tuple[int, ...], layout: Layout, entries: int) -> tuple[int, int]:
-    """The blocks in one worker's slice of a batch, and in one call."""
-    block_slots = shape[0] * shape[1]
+def _full_batch(block_slots: int, layout: Layout, entries: int) -> int:
+    """The most blocks in one worker's slice of a batch."""
+    if layout.slots_per_call:
+        return CALLS_IN_BATCH * max(layout.slots_per_call // block_slots, 2)
     enough = -(-round_up(2 * entries // layout.num_slices + 1) // block_slots)
-    if not layout.slots_per_call:
-        return min(enough, max(BATCH_SLOTS // block_slots, 1)), 1
-    per_call = max(min(layout.slots_per_call // block_slots, enough), 2)
-    return per_call * min(-(-enough // per_call), CALLS_IN_BATCH), per_call
+    return min(enough, max(BATCH_SLOTS // block_slots, 1))
 
 
 def _spans(corpus: ShardedCorpus, size: int) -> Int[np.ndarray, "spans 3"]:

@@ -23,6 +23,7 @@ from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.fitting.model import Model, check_priors
 from jaxtopics.kernels.maximize import log_prior, m_step, posterior_mode, truncate
 from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import first_rows, matmul, normalize, over_slots, over_topics, pool
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.random import SampledCorpus, document_lengths, host_generator, sample_words
@@ -241,7 +242,7 @@ class PLSAEM(EM):
         theta, lengths, documents = _rows(state)
         size = (self.num_documents or len(documents)) + 1
         proportions = jnp.zeros((size, self.width), theta.dtype).at[documents].max(theta)[1:]
-        weights = normalize(jnp.zeros(size, theta.dtype).at[documents].add(lengths)[1:])
+        weights = normalize(add_at(jnp.zeros(size, theta.dtype), documents, lengths)[1:])
         return Factors(state.parameters.by_word.T, proportions, weights, state.parameters.sizes)
 
     def _eta(self, parameters: _Topics) -> Float[Array, "#V #K"]:

@@ -18,32 +18,17 @@ from jaxtopics.algorithms import Job, Runner
 from jaxtopics.algorithms.base import SliceFunction
 from jaxtopics.layout.blocks import Fold
 from jaxtopics.layout.packing import Layout
-from jaxtopics.memory import host_memory
-from jaxtopics.types import Tree, float_type
+from jaxtopics.layout.platform import accelerator_layout, current_device, device_memory
+from jaxtopics.types import Tree
 
 T = TypeVar("T")
 
 MIN_SLICE_ENTRIES = 4096  # less work does not repay a thread
-CALL_SHARE, CALL_COPIES = 0.45, 4  # of an accelerator's memory; (slots, width) arrays alive at once
-MAX_SLOTS_PER_CALL = 1 << 22
 LARGE_STATE = 250_000_000  # bytes
-ASSUMED_MEMORY = 8 << 30
-
-
-def current_device() -> Any:
-    """The device that JAX puts new arrays on, which `jax.default_device` can change."""
-    chosen = jax.config.jax_default_device
-    return chosen if hasattr(chosen, "platform") else jax.local_devices(backend=chosen)[0]
 
 
 def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def device_memory(device: Any) -> int:
-    if device.platform == "cpu":
-        return host_memory()
-    return (device.memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
 
 
 @cache
@@ -77,24 +62,17 @@ def in_this_context(function: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
-def accelerator_layout(width: int, memory: int) -> Layout:
-    """Calls as large as the device's memory allows, because every turn of a loop launches kernels."""
-    slots = int(memory * CALL_SHARE / (CALL_COPIES * width * float_type().itemsize))
-    return Layout(slots_per_call=max(min(slots, MAX_SLOTS_PER_CALL), 1))
-
-
 class Backend(Runner):
     """On a CPU each shard runs on a thread; an accelerator queues them."""
 
     num_hosts = 1
     shape = 1, 1  # how many devices share the documents, and the topics
+    resident = 0.0  # the bytes of a fit's tables and documents on one device, which its calls cannot use
 
     def __init__(self, num_threads: int | None = None, device: Any = None) -> None:
         self.device = device or current_device()
         self.on_cpu = self.device.platform == "cpu"
         self.num_threads = (num_threads or num_cores()) if self.on_cpu else 1
-        # Waiting for a step's objective would leave an accelerator idle.
-        self.steps_per_check = 1 if self.on_cpu else 4
 
     @property
     def memory(self) -> int:
@@ -103,7 +81,7 @@ class Backend(Runner):
 
     def layout(self, num_entries: int, width: int, folds_at_once: int = 1, num_folds: int = 1) -> Layout:
         if not self.on_cpu:
-            return accelerator_layout(width, self.memory)
+            return accelerator_layout(width, self.memory, self.resident)
         worthwhile = max(num_entries // (num_folds * MIN_SLICE_ENTRIES), 1)
         return Layout(num_slices=min(-(-self.num_threads // folds_at_once), worthwhile), shares_programs=True)
 

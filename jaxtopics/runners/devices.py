@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxtopics.layout.platform import USABLE_SHARE, call_bytes, device_memory
 from jaxtopics.memory import require_memory
-from jaxtopics.runners.backend import Backend, device_memory
+from jaxtopics.runners.backend import Backend
 from jaxtopics.storage import digest_of
 from jaxtopics.types import InputError, float_type
 
 DATA_SHARE = TOPICS_SHARE = 0.25  # of an accelerator's memory; the blocks in a call take the rest
 HOST_SHARE = 0.5
 HOST_BYTES = 40  # for each non-zero count, while it is read and packed
+LEAST_CALL = 1 << 14  # slots; with fewer, an accelerator would mostly wait for its kernels to start
 SPARE_TABLES = 4  # (V, K) arrays that a step makes and drops
 
 
@@ -105,8 +107,11 @@ def fits_in_memory(size: Size, devices: Sequence[Any], host_memory: float) -> bo
     )
 
 
-def require_room(size: Size, backend: Backend, held: Size | None, working_bytes: float = 0) -> None:
-    """Refuses a fit whose tables, with the documents that it has `held`, do not fit the host or the devices."""
+def reserve_room(size: Size, backend: Backend, held: Size | None, working_bytes: float = 0) -> None:
+    """Refuses a fit whose tables, with the documents that it has `held`, do not fit the host or the devices.
+
+    An accelerator's calls then get what is left.
+    """
     on_host, on_devices = (0.0, 0.0) if held is None else (held.host_bytes, held.data_bytes)
     on_devices += working_bytes
     job = f"Fitting {size.width:,} topics, surplus ones included, to {size.num_words:,} words"
@@ -119,7 +124,9 @@ def require_room(size: Size, backend: Backend, held: Size | None, working_bytes:
         require_memory(on_host + on_devices + size.topic_bytes, job, advice)
     else:
         require_memory(on_host, job, advice)
-        require_memory(on_devices / documents + size.topic_bytes / topics, job, advice, backend.memory)
+        backend.resident = on_devices / documents + size.topic_bytes / topics
+        least = backend.resident + call_bytes(LEAST_CALL, size.width) / topics
+        require_memory(least / USABLE_SHARE, job, advice, backend.memory)
 
 
 def backend_for(

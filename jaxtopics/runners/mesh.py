@@ -15,8 +15,9 @@ from jaxtopics.algorithms import Job
 from jaxtopics.algorithms.base import SliceFunction
 from jaxtopics.layout.blocks import Fold, Packed
 from jaxtopics.layout.packing import Layout
+from jaxtopics.layout.platform import accelerator_layout
 from jaxtopics.programs import compiled
-from jaxtopics.runners.backend import Backend, accelerator_layout
+from jaxtopics.runners.backend import Backend
 from jaxtopics.types import Tree
 
 T = TypeVar("T")
@@ -68,7 +69,11 @@ class MeshBackend(Backend):
         self.shape = self.mesh.shape[DOCUMENTS], topic_shards
 
     def layout(self, num_entries: int, width: int, folds_at_once: int = 1, num_folds: int = 1) -> Layout:
-        one = Layout() if self.on_cpu else accelerator_layout(-(-width // self.shape[1]), self.memory)
+        one = (
+            Layout()
+            if self.on_cpu
+            else accelerator_layout(-(-width // self.shape[1]), self.memory, self.resident)
+        )
         return one._replace(num_slices=self.shape[0])
 
     def put(self, data: Packed) -> Packed:

@@ -32,7 +32,7 @@ class Streaming(Backend):
 
     def __init__(self, local: Backend, stream: Stream, layout: Layout, num_hosts: int = 1) -> None:
         vars(self).update(vars(local))
-        self.local, self.stream, self.num_hosts, self.steps_per_check = local, stream, num_hosts, 1
+        self.local, self.stream, self.num_hosts = local, stream, num_hosts
         self._layout = layout
         self._depth = (
             -(-local.num_threads // CORES_PER_READER) if local.on_cpu else min(num_cores(), MOST_READERS)

@@ -5,7 +5,8 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics import functional as F
-from jaxtopics.runners.backend import Backend, accelerator_layout
+from jaxtopics.layout.platform import accelerator_layout
+from jaxtopics.runners.backend import Backend
 from tests.compilations import count_compilations
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

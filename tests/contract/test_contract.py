@@ -8,7 +8,7 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics.algorithms.base import run_steps
-from jaxtopics.runners.backend import accelerator_layout
+from jaxtopics.layout.platform import accelerator_layout
 from tests.compilations import count_compilations
 from tests.contract.case import all_cases, tiny_corpus
 

@@ -14,7 +14,7 @@ from jaxtopics.fitting import plan
 from jaxtopics.layout import streams
 from jaxtopics.layout.blocks import Blocks, LengthBucket
 from jaxtopics.layout.packing import Layout
-from jaxtopics.runners.backend import accelerator_layout
+from jaxtopics.layout.platform import accelerator_layout
 from jaxtopics.threads import map_ahead
 from tests.fitting.planted import MODEL, NUM_WORDS, SETTINGS, corpus, distance_from_truth
 

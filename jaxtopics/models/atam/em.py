@@ -24,6 +24,7 @@ from jaxtopics.algorithms.crossfit.schedule import Schedule
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.kernels.maximize import exposure, tables, update_prior
 from jaxtopics.kernels.merge import merge_matrix, overlap
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import TINY, first_rows, matmul, normalize, sum_first
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.layout.packing import Layout
@@ -325,7 +326,7 @@ class AilmentEM(CrossFittedEM[AilmentState, AilmentTotals]):
         counts, num_words = self._with_references(counts, num_topics), self._num_words(counts)
         words, boundary = np.concatenate(self._marked), len(self._marked[0])
         is_topic, marked = np.arange(counts.shape[1])[None, :] < num_topics, counts[num_words:-1]
-        general = (counts[:num_words] + eta).at[words].add(jnp.where(is_topic, marked, 0))
+        general = add_at(counts[:num_words] + eta, words, jnp.where(is_topic, marked, 0))
         by_aspect = jnp.split(marked + eta, [boundary])
         if key is not None:
             logs = loggamma(key, jnp.concatenate([general, *by_aspect]))

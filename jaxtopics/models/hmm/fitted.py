@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxtopics.corpus.sequences import Sequences
 from jaxtopics.evaluation.completion import HeldOut, halve_tokens, unseen_share
-from jaxtopics.fitting.fitted import Fitted, by_document, require_room_by_token
+from jaxtopics.fitting.fitted import Fitted, by_document, reserve_room_by_token
 from jaxtopics.kernels import markov
 from jaxtopics.layout.blocks import Blocks, LengthBucket
 from jaxtopics.models.hmm.model import HMM, Chain, on_block
@@ -65,7 +65,7 @@ class FittedHMM(Fitted, models=(HMM,)):
         return map_tokens(function, self.parameters, self.table, sequences, seen)
 
     def _by_token(self, function: TokenFunction, documents: Any, empty: np.ndarray) -> list[np.ndarray]:
-        require_room_by_token(corpus := self.encode(documents), empty.shape[-1])
+        reserve_room_by_token(corpus := self.encode(documents), empty.shape[-1])
         sequences = self._sequences(corpus)
         values = np.concatenate([empty, *(values for _, values in self._map(function, sequences))])
         return by_document(values, sequences.offsets)

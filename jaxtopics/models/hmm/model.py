@@ -22,6 +22,7 @@ from jaxtopics.kernels.markov import forward_backward
 from jaxtopics.kernels.maximize import log_prior, m_step
 from jaxtopics.layout.blocks import Blocks, Packed
 from jaxtopics.layout.packing import Layout, round_up
+from jaxtopics.layout.platform import current_layout
 from jaxtopics.models.hmm.sequence_blocks import LANES, pack_sequences, starts
 from jaxtopics.programs import compiled
 from jaxtopics.random import SampledCorpus, document_lengths, pick, uniform
@@ -104,7 +105,7 @@ class BaumWelch(EM):
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
         sequences = as_corpus(corpus, keep_order=True).sequences
         assert sequences is not None
-        return pack_sequences(sequences, corpus.num_words, layout)
+        return pack_sequences(sequences, corpus.num_words, layout or current_layout(self.width))
 
     def start(self, key: Key, data: Packed, topics: Float[Array, "K V"] | None) -> Chain:
         for_topics, for_transitions = jax.random.split(key)

@@ -21,7 +21,7 @@ from jaxtopics.checks import as_prior, check_count, check_shape
 from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.evaluation import marginal_log_likelihood, top_word_ids
 from jaxtopics.fitting.fit import Interrupted, fit
-from jaxtopics.fitting.fitted import Fitted, by_document, require_room_by_token
+from jaxtopics.fitting.fitted import Fitted, by_document, reserve_room_by_token
 from jaxtopics.io.prepared import as_prepared
 from jaxtopics.memory import require_memory
 from jaxtopics.models.lda.model import LDA
@@ -141,7 +141,7 @@ class FittedLDA(Fitted, models=(LDA,)):
 
     def _by_token(self, documents: Any, alpha: ArrayLike | None, likeliest: bool) -> list[np.ndarray]:
         corpus, sequences = self._ordered(documents)
-        require_room_by_token(corpus, 1 if likeliest else self.num_topics)
+        reserve_room_by_token(corpus, 1 if likeliest else self.num_topics)
         by_entry = entry_topics(self.table, self._priors(corpus, alpha), corpus.counts, likeliest)
         cells = (
             np.repeat(np.arange(len(corpus)) * self.num_words, np.diff(sequences.offsets)) + sequences.words

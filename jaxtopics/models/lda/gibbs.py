@@ -2,6 +2,7 @@
 
 Magnusson, Jonsson, Villani and Broman (2018), "Sparse partially collapsed MCMC for parallel inference in
 topic models". Given drawn topics, documents are independent, so sampling them side by side is exact.
+Given its drawn proportions too, so are a document's tokens, which lets an accelerator split a very long one.
 """
 
 from __future__ import annotations
@@ -25,9 +26,11 @@ from jaxtopics.kernels.maximize import (
     update_eta,
     update_prior,
 )
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import TINY, UNCHECKED, gather, sum_first
 from jaxtopics.layout.blocks import Packed
 from jaxtopics.layout.packing import Layout
+from jaxtopics.layout.platform import current_layout
 from jaxtopics.models.lda.token_blocks import TokenBlock, pack_tokens
 from jaxtopics.random import loggamma, pick, uniform
 from jaxtopics.types import Key, Scalar, on_host, pytree, static
@@ -95,7 +98,7 @@ class Gibbs(Algorithm):
         return None
 
     def pack(self, corpus: Corpus, layout: Layout | None = None) -> Packed:
-        return pack_tokens(corpus.counts, self.width, layout)
+        return pack_tokens(corpus.counts, self.width, layout or current_layout(self.width))
 
     def init(
         self, key: Key, data: Packed, topics: Float[Array, "K V"] | None = None, *, run: Runner = IN_PLACE
@@ -162,7 +165,12 @@ def _resample(
         is_old = old[:, None] == jnp.arange(num_topics, dtype=old.dtype)[None, :]
         others = gather(by_document.reshape(-1, num_topics), owners).astype(dtype) - is_old.astype(dtype)
         prior = alpha[lanes.documents[owners]] if alpha.ndim == 2 else alpha[None, :]
-        new = _pick_strided((others + prior) * gather(table, words), draws)
+        weights = others + prior
+        if lanes.split is not None:
+            weights = jnp.where(
+                lanes.split.at[owners].get(mode="fill", fill_value=False)[:, None], drawn[owners], weights
+            )
+        new = _pick_strided(weights * gather(table, words), draws)
         present = owners < len(lanes.documents) - 1
         moves = jnp.stack([-(present & (old >= 0)).astype(small), present.astype(small)])
         return add_tokens(by_document, owners[None, :], jnp.stack([old, new]), moves), jnp.where(
@@ -171,6 +179,9 @@ def _resample(
 
     by_document = jnp.zeros(len(lanes.documents) * num_topics, small)
     by_document = add_tokens(by_document, lanes.owners, assignments, assignments >= 0)
+    if lanes.split is not None:
+        key, for_proportions = jax.random.split(key)
+        drawn = _draw_proportions(for_proportions, by_document.reshape(-1, num_topics), alpha, lanes)
     # No two slices share a document, so each has a stream of its own.
     draws = uniform(key, (len(real), 2, real.shape[1]), dtype, stream=jnp.maximum(lanes.documents[0], 0))
     by_document, assignments = jax.lax.scan(
@@ -183,7 +194,7 @@ def _resample(
         counts = jnp.maximum(by_document[lanes.owners, assignments], 1).astype(dtype)
         shares = jnp.where(real, tables(counts, alpha[assignments]) / counts, 0)
         total = exposure(lanes.lengths.astype(dtype), alpha.sum()).sum()
-        return jnp.zeros(num_topics, dtype).at[assignments].add(shares), total
+        return add_at(jnp.zeros(num_topics, dtype), assignments, shares), total
 
     nothing = jnp.zeros_like(by_document[0], dtype), jnp.zeros_like(draws[0, 0, 0])
     counts = _Counts(
@@ -191,6 +202,20 @@ def _resample(
         *(nothing if alpha.ndim == 2 else jax.lax.cond(learn, count_tables, lambda: nothing)),
     )
     return counts, assignments
+
+
+def _draw_proportions(
+    key: Key, by_document: Int[Array, "M K"], alpha: Float[Array, "*D K"], lanes: TokenBlock
+) -> Float[Array, "J K"]:
+    """θ ~ Dir(α + n) for the leading documents, up to a scale. Before any token has a topic, it is their mean."""
+    assert lanes.split is not None
+    documents, counts = (
+        lanes.documents[: len(lanes.split)],
+        by_document[: len(lanes.split)].astype(alpha.dtype),
+    )
+    posterior = counts + (alpha[documents] if alpha.ndim == 2 else alpha[None, :])
+    logs = loggamma(jax.random.fold_in(key, jnp.maximum(documents[0], 0)), posterior)
+    return jnp.where(counts.any(1, keepdims=True), jnp.exp(logs - logs.max(1, keepdims=True)), posterior)
 
 
 def _pick_strided(weights: Float[Array, "L K"], draws: Float[Array, "2 L"]) -> Int[Array, " L"]:

@@ -24,7 +24,7 @@ from jaxtopics.limits import check_topic_matrix
 from jaxtopics.models.lda.model import LDA
 from jaxtopics.models.lda.variational import WAIT
 from jaxtopics.runners.backend import Backend
-from jaxtopics.runners.devices import Size, require_room
+from jaxtopics.runners.devices import Size, reserve_room
 from jaxtopics.types import Key, Scalar, float_type, pytree, static
 
 
@@ -63,7 +63,7 @@ def learn_from_batches(
     """Go on from `learned`, which took so many `updates`, through the corpus in order."""
     check_topic_matrix(model.num_topics, corpus.num_words)
     online, backend = model.online(**options, wait=max(WAIT - updates, 0)), Backend(num_threads)
-    require_room(Size(len(corpus), corpus.counts.nnz, corpus.num_words, online.width), backend, None)
+    reserve_room(Size(len(corpus), corpus.counts.nnz, corpus.num_words, online.width), backend, None)
     total = float_type().type(num_documents)
     totals = totals_of(count_words(corpus.counts), len(corpus))
     state = online.init(jax.random.key(seed), totals, run=backend)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from jaxtopics.corpus.matrices import count_words
 from jaxtopics.corpus.sequences import ranges
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.layout.blocks import PADDING, Packed, totals_of
 from jaxtopics.layout.packing import Layout, deal, round_up
 from jaxtopics.limits import MAX_TOKENS
@@ -18,6 +19,8 @@ from jaxtopics.types import InputError, float_type, pytree
 
 CACHED_ENTRIES = 1 << 16  # lanes × topics on a CPU, so that a turn's arrays stay in the cache
 MAX_CPU_LANES = 1024
+# Each turn launches kernels, so an accelerator splits the documents that are longer than both of these.
+PIECE_TOKENS, PIECE_LENGTHS = 512, 4  # tokens, and mean lengths
 
 
 @pytree
@@ -28,6 +31,7 @@ class TokenBlock:
     owners: Int[Array, "T L"]  # each token's document, as a position in `documents`
     documents: Int[Array, " M"]  # rows of the corpus. The last is PADDING, and owns the unused places.
     lengths: Int[Array, " M"]  # in the narrowest type that holds them, which the topic counts take too
+    split: Bool[Array, " J"] | None = None  # which of the leading documents lie in several lanes
 
 
 def pack_tokens(counts: sparse.csr_array, width: int, layout: Layout | None = None) -> Packed:
@@ -52,14 +56,25 @@ def pack_tokens(counts: sparse.csr_array, width: int, layout: Layout | None = No
             f"Documents × topics is {len(lengths):,} × {width:,}, but a sampler counts each pair and takes "
             f"{MAX_TOKENS // 2:,} at most. Use the default method."
         )
-    # More lanes than this would only wait for the one that holds the longest document.
-    useful = offsets[-1] // (slices * max(lengths.max(), 1))
+    longest = max(int(lengths.max()), 1)
+    piece = (
+        min(max(PIECE_TOKENS, int(PIECE_LENGTHS * lengths.mean())), longest)
+        if layout.slots_per_call
+        else longest
+    )
+    # More lanes than this would only wait for the one that holds the longest piece.
+    useful = offsets[-1] // (slices * piece)
     width = int(max(min(useful, layout.slots_per_call or min(CACHED_ENTRIES // width, MAX_CPU_LANES)), 1))
-    lane, start = deal(lengths, slices * width)
-    turns = round_up((start + lengths).max(), bits=6)
-    positions = ranges(lane * turns + start, lengths)
-    worker_slice = lane // width
-    order = np.lexsort((start, lane))
+    is_split = lengths > piece
+    if is_split.any():
+        of_document, pieces, lane, start = _deal_pieces(lengths, piece, slices, width)
+    else:
+        of_document, pieces, (lane, start) = np.arange(len(lengths)), lengths, deal(lengths, slices * width)
+    turns = round_up((start + pieces).max(), bits=6)
+    positions = ranges(lane * turns + start, pieces)
+    first = of_document.searchsorted(np.arange(len(lengths)))
+    worker_slice = lane[first] // width
+    order = np.lexsort((start[first], lane[first], ~is_split, worker_slice))
     owner = np.empty_like(order)
     owner[order] = np.arange(len(order)) - worker_slice[order].searchsorted(worker_slice[order])
     size = round_up(owner.max() + 2, bits=6)
@@ -74,8 +89,25 @@ def pack_tokens(counts: sparse.csr_array, width: int, layout: Layout | None = No
     documents[worker_slice, owner], sizes[worker_slice, owner] = np.arange(len(lengths)), lengths
     arrays = lay_out(np.repeat(counts.indices, repeats), 0), lay_out(np.repeat(owner, lengths), size - 1)
     columns: list[Any] = [*arrays, documents, sizes]
+    if is_split.any():
+        by_slice = np.bincount(worker_slice[is_split], minlength=slices)
+        columns.append(np.arange(by_slice.max())[None, :] < by_slice[:, None])
     fold = tuple(map(TokenBlock, *columns))
     return totals_of(count_words(counts), len(lengths), (fold,))
+
+
+def _deal_pieces(
+    lengths: Int[np.ndarray, " D"], piece: int, slices: int, width: int
+) -> tuple[Int[np.ndarray, " P"], ...]:
+    """Each piece's document, length, lane and first turn. A document's pieces stay in one slice."""
+    numbers = np.maximum(-(-lengths // piece), 1)
+    documents = np.repeat(np.arange(len(lengths)), numbers)
+    pieces = np.minimum(lengths[documents] - piece * ranges(0 * numbers, numbers), piece)
+    in_slice, lane, start = deal(lengths, slices)[0][documents], np.empty_like(pieces), np.empty_like(pieces)
+    for index in np.unique(in_slice):
+        own = in_slice == index
+        lane[own], start[own] = deal(pieces[own], width)
+    return documents, pieces, in_slice * width + lane, start
 
 
 def from_tokens(words: Int[Array, "D N"], present: Bool[Array, "D N"], num_words: int) -> Packed:
@@ -87,5 +119,5 @@ def from_tokens(words: Int[Array, "D N"], present: Bool[Array, "D N"], num_words
         jnp.pad(documents, (0, 1), constant_values=PADDING),
         jnp.pad(present.astype(jnp.int32).sum(1, dtype=jnp.int32), (0, 1)),
     )
-    word_counts = jnp.zeros(num_words, float_type()).at[words].add(present.astype(float_type()))
+    word_counts = add_at(jnp.zeros(num_words, float_type()), words, present.astype(float_type()))
     return Packed(((lanes,),), word_counts, jnp.asarray(len(words), float_type()))

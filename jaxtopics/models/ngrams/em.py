@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.algorithms.crossfit import CrossFittedEM, GlobalState, PassTotals
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import TINY, sum_first
 from jaxtopics.layout.blocks import Packed
 from jaxtopics.layout.packing import Layout
@@ -83,7 +84,9 @@ class NGramEM(CrossFittedEM[NGramState, PassTotals]):
 
     def score(self, before: NGramState, objective: Scalar, totals: PassTotals) -> Scalar:
         """Tokens that follow a word in no known pair have a factor 1 − ψ, which is alike in all the topics."""
-        unpaired = jnp.asarray(self.pairs.followed).at[self.pairs.words[0]].add(-self.pairs.counts)
+        unpaired = add_at(
+            jnp.asarray(self.pairs.followed), self.pairs.words[0], -jnp.asarray(self.pairs.counts)
+        )
         rest = (unpaired * jnp.log1p(-ngrams.continuation(before.phrases, self.pairs))).sum()
         return super().score(before, objective, totals) + rest / self.num_tokens
 
@@ -92,7 +95,7 @@ class NGramEM(CrossFittedEM[NGramState, PassTotals]):
         counts = jnp.maximum(shared.counts[:, : self.priors.num_topics], 0)
         topics, continuation, successors = self._distributions(counts, shared.phrases, shared.eta)
         # The second word's topic follows the document alone, so the first word has the larger say.
-        by_word = counts[: len(topics)].at[words[1]].add(counts[len(topics) :])
+        by_word = add_at(counts[: len(topics)], words[1], counts[len(topics) :])
         joint = counts[len(topics) :] * (by_word / (sum_first(by_word)[None, :] + TINY))[words[0]]
         uses = joint * (shared.phrases / (joint.sum(1) + TINY))[:, None]
         return NGrams(

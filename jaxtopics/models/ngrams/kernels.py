@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import TINY, gather, sum_first
 from jaxtopics.models.ngrams.pairs import Pairs
 from jaxtopics.types import Scalar
@@ -25,7 +26,7 @@ def split(
     chex.assert_shape(counts, (len(pairs.followed) + len(phrases), None))
     by_word, by_pair = jnp.split(counts, [len(pairs.followed)])
     paired = by_pair * (phrases / pairs.counts)[:, None]
-    return by_word.at[pairs.words[1]].add(by_pair - paired), paired
+    return add_at(by_word, pairs.words[1], by_pair - paired), paired
 
 
 def unigrams(single: Float[Array, "V K"], eta: Scalar) -> Float[Array, "V K"]:
@@ -68,7 +69,7 @@ def revise(
     or more, from which a pair that was dropped can return.
     """
     (first, second), (by_word, by_pair) = pairs.words, jnp.split(counts, [len(pairs.followed)])
-    single, by_word = split(counts, phrases, pairs)[0], by_word.at[second].add(by_pair)
+    single, by_word = split(counts, phrases, pairs)[0], add_at(by_word, second, by_pair)
     others = sum_first(single)[None, :] - single + len(single) * eta
     topics, before = (by_word + eta) / (by_word + others), by_word[first]
     expected = (before * topics[second]).sum(1) / (before.sum(1) + TINY) * jnp.asarray(pairs.followed)[first]
@@ -81,4 +82,4 @@ def revise(
 
 def _by_first(values: Float[Array, "P ..."], pairs: Pairs) -> Float[Array, "V ..."]:
     sums = jnp.zeros((len(pairs.followed), *values.shape[1:]), values.dtype)
-    return sums.at[pairs.words[0]].add(values, indices_are_sorted=True)
+    return add_at(sums, pairs.words[0], values)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxtopics.algorithms.crossfit import CrossFittedEM, GlobalState
 from jaxtopics.corpus.corpus import Corpus
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import gather, matmul, normalize
 from jaxtopics.layout.blocks import Packed
 from jaxtopics.layout.packing import Layout
@@ -62,7 +63,7 @@ class PolylingualEM(CrossFittedEM):
     def conclude(self, shared: GlobalState) -> Polylingual:
         flat, terms = super().conclude(shared), jnp.asarray(self.terms)
         counts = jnp.maximum(shared.counts[:, : self.priors.num_topics], 0)
-        by_word = jnp.zeros((self.num_words, counts.shape[1]), counts.dtype).at[terms[1]].add(counts)
+        by_word = add_at(jnp.zeros((self.num_words, counts.shape[1]), counts.dtype), terms[1], counts)
         return Polylingual(
             normalize(by_word.T + flat.eta), flat.alpha, flat.eta, flat.sizes,
             self._by_language(counts), terms, self._within_languages(counts + flat.eta).T,

@@ -19,6 +19,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxtopics.kernels import leave_out
 from jaxtopics.kernels.leave_out import Beliefs
+from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import check_block, matmul, normalize
 
 
@@ -54,7 +55,7 @@ def factors(prior: Branching, depth: int) -> Factors:
     inner = len(stops)
     within = lineage(parents, depth)[:, :inner].astype(branches.dtype)
     below = within - jnp.eye(len(within), inner, dtype=within.dtype)
-    children = jnp.zeros(inner, branches.dtype).at[parents[1:]].add(branches[1:])
+    children = add_at(jnp.zeros(inner, branches.dtype), parents[1:], branches[1:])
     return Factors(
         jnp.concatenate([stops[:, 0], branches[inner:]]),
         jnp.hstack([within, below]),
