@@ -65,6 +65,11 @@ class Case(NamedTuple):
         return 8 * self.topics.size
 
 
+def planted_case(shape: Shape) -> Case:
+    sample = corpora.planted(shape[0] + TEST_DOCUMENTS, *shape[1:])
+    return Case(shape, sample.counts[TEST_DOCUMENTS:], sample.counts[:TEST_DOCUMENTS], sample.topics)
+
+
 class Work(NamedTuple):
     """What to time. A result with a `perplexity` method is also scored."""
 
@@ -167,8 +172,7 @@ def bandwidth(device: Any) -> float:
 def measure(platform: str, shape: Shape, operations: list[str]) -> list[Row]:
     """The rows of one shape on one back end. Call it in a fresh process."""
     device, rows = jax.devices(platform)[0], []
-    sample = corpora.planted(shape[0] + TEST_DOCUMENTS, *shape[1:])
-    case = Case(shape, sample.counts[TEST_DOCUMENTS:], sample.counts[:TEST_DOCUMENTS], sample.topics)
+    case = planted_case(shape)
     with jax.default_device(device):
         for name in operations:
             work = OPERATIONS[name](case)

@@ -7,9 +7,7 @@ corpus, B blocks of R rows of S slots.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
@@ -19,7 +17,6 @@ Key: TypeAlias = PRNGKeyArray
 Scalar: TypeAlias = Float[Array, ""]
 Tree: TypeAlias = Any  # a pytree of arrays
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -34,20 +31,6 @@ class TopicWarning(UserWarning):
 def float_type() -> np.dtype:
     """float32, or float64 when the caller has turned it on."""
     return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
-
-
-def widened(kernel: Callable[P, T]) -> Callable[P, T]:
-    """The kernel, with any narrower floats among its arguments made float32. bfloat16 cannot count past 256."""
-
-    def widen(value: Any) -> Any:
-        narrow = hasattr(value, "astype") and jax.dtypes.issubdtype(value.dtype, np.floating)
-        return value.astype(np.float32) if narrow and value.dtype.itemsize < 4 else value
-
-    @wraps(kernel)
-    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        return kernel(*map(widen, arguments), **{name: widen(value) for name, value in keywords.items()})
-
-    return call
 
 
 def on_host(value: int | bool) -> Any:

@@ -20,6 +20,7 @@ CLAIMS = {
     ),
     "5": lambda table, **_: table.max(0).sum() > 0.85 * table.sum(),
     "6": lambda rates, **_: rates["cpu, second fit"][0] > 0,
+    "7": lambda perplexities, **_: perplexities.pop("Unigram") > 1.02 * max(perplexities.values()),
 }
 
 

@@ -63,14 +63,14 @@ def run_python(*arguments: Any, **options: Any) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], env=os.environ | settings, check=True, **options)
 
 
-def in_fresh_process(function: Callable[..., T], *arguments: Any) -> T:
+def in_fresh_process(function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
     """Call a module-level function in a new interpreter."""
     module = function.__module__
     module = Path(inspect.getfile(function)).stem if module == "__main__" else module
     with tempfile.TemporaryDirectory() as folder:
         letter = Path(folder, "call")
         letter.write_bytes(pickle.dumps((module, function.__name__, arguments)))
-        run_python("-m", __name__, letter)
+        run_python("-m", __name__, letter, timeout=timeout)
         return pickle.loads(letter.read_bytes())
 
 

@@ -65,7 +65,11 @@ class Runner:
 
         `function(shared, worker_slice, local)` returns `(statistics, local)`.
         """
-        return [self.collect([self.call(function, *each) for each in job.arguments()]) for job in jobs]
+
+        def do(_: None, job: Job) -> tuple[None, tuple[Tree, tuple[Tree, ...]]]:
+            return None, self.collect([self.call(function, *each) for each in job.arguments()])
+
+        return in_turn(do, None, jobs)[1]
 
     def map_corpus(
         self, function: SliceFunction, shared: Tree, data: Packed, locals: Sequence[Tree] | None = None
@@ -237,6 +241,32 @@ def run_steps(
         )
         infos.append(info)
     return algorithm.result(state, run=run), jax.tree.map(lambda *parts: jnp.concatenate(parts), *infos)
+
+
+def in_turn(
+    function: Callable[[Tree, Tree], tuple[Tree, T]], carry: Tree, items: Sequence[Tree]
+) -> tuple[Tree, list[T]]:
+    """`scan` over a list. Under a trace, items of one shape share one loop, so that the function compiles once."""
+    flat = [jax.tree.flatten(item) for item in items]
+    columns, structure = list(zip(*(leaves for leaves, _ in flat), strict=False)), flat[0][1]
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((carry, columns)))
+    varying = {place: own for place, own in enumerate(columns) if traced and len(set(map(id, own))) > 1}
+    if (
+        not varying
+        or any(other != structure for _, other in flat)
+        or any(len(set(map(jnp.shape, own))) > 1 for own in varying.values())
+    ):
+        results = []
+        for item in items:
+            carry, result = function(carry, item)
+            results.append(result)
+        return carry, results
+
+    def turn(carry: Tree, own: dict[int, Array]) -> tuple[Tree, T]:
+        return function(carry, structure.unflatten([own.get(*each) for each in enumerate(flat[0][0])]))
+
+    carry, stacked = jax.lax.scan(turn, carry, {place: jnp.stack(own) for place, own in varying.items()})
+    return carry, [jax.tree.map(operator.itemgetter(index), stacked) for index in range(len(items))]
 
 
 def add(trees: Sequence[Tree]) -> Tree:

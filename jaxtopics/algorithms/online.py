@@ -174,7 +174,7 @@ class _Batch:
     def of(self, bucket: LengthBucket) -> LengthBucket:
         total = len(bucket.blocks.words)
         size = -(-total // self.count)
-        blocks_per_call = min(size, bucket.blocks_per_call)
+        blocks_per_call = min(max(size, 2), bucket.blocks_per_call)  # One block would take the CPU's path.
         positions = self.index + self.count * jnp.arange(
             -(-size // blocks_per_call) * blocks_per_call, dtype=jnp.int32
         )

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxtopics.algorithms.base import add
+from jaxtopics.algorithms.recompute import recomputing
 from jaxtopics.kernels.repeatable import add_in_fixed_point
 from jaxtopics.layout.blocks import Blocks, LengthBucket, WorkerSlice
 from jaxtopics.types import Scalar, Tree, pytree
@@ -81,19 +82,22 @@ def _sweep_bucket(
         sums = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), (shapes.objective, shapes.totals))
         statistics = _like_blocks(Statistics(by_word, *sums), bucket)
 
+    def visit_many(by_word: Array, blocks: Blocks, old: Tree, index: Array) -> tuple[Array, Tree, Tree]:
+        by_slot, *sums, state = jax.vmap(visit)(blocks.gather(table), blocks, old)
+        by_slot, sums = _in_use((by_slot, sums), None, index, bucket)
+        sums = jax.tree.map(lambda values: values.sum(0), sums)
+        return blocks.scatter(by_word, by_slot, add_in_fixed_point), sums, _in_use(state, old, index, bucket)
+
     def turn(index: Array, carry: tuple[Statistics, Tree]) -> tuple[Statistics, Tree]:
         statistics, local = carry
         block, old = _take((bucket.blocks, local), index, bucket)
-        by_slot, *sums, state = _over_blocks(visit, bucket)(block.gather(table), block, old)
         if bucket.blocks_per_call == 1:
+            by_slot, *sums, state = visit(block.gather(table), block, old)
             by_word = block.scatter(statistics.by_word, by_slot)
         else:
-            (by_slot, sums), state = (
-                _in_use((by_slot, sums), None, index, bucket),
-                _in_use(state, old, index, bucket),
+            by_word, sums, state = recomputing(
+                visit_many, block.words.size, statistics.by_word, block, old, index
             )
-            by_word = block.scatter(statistics.by_word, by_slot, add_in_fixed_point)
-            sums = jax.tree.map(lambda values: values.sum(0), sums)
         sums = add([[statistics.objective, statistics.totals], sums])
         return Statistics(by_word, *sums), _put(local, state, index, bucket)
 
@@ -128,11 +132,11 @@ def _over_blocks(function: Callable[..., Tree], bucket: LengthBucket) -> Callabl
 
 
 def _turns(bucket: LengthBucket) -> int | Array:
-    return (
-        len(bucket.blocks.words) // bucket.blocks_per_call
-        if bucket.used is None
-        else -(-bucket.used // bucket.blocks_per_call)
-    )
+    """A single call is always made, since the host would otherwise wait to learn whether it is needed."""
+    most = len(bucket.blocks.words) // bucket.blocks_per_call
+    if bucket.used is None or most == 1 < bucket.blocks_per_call:
+        return most
+    return -(-bucket.used // bucket.blocks_per_call)
 
 
 def _one(*trees: Tree) -> Tree:
@@ -160,8 +164,11 @@ def _put(tree: Tree, new: Tree, index: Array, bucket: LengthBucket) -> Tree:
 
 
 def _like_blocks(tree: Tree, bucket: LengthBucket) -> Tree:
-    """Inside `shard_map`, a loop's carry must vary over the same mesh axes as the blocks that feed it."""
-    axes = jax.typeof(bucket.blocks.counts).manual_axis_type.varying
+    """A loop's carry must lie on the mesh of the blocks that feed it, and in `shard_map` vary over the same axes."""
+    kind = jax.typeof(bucket.blocks.counts)
+    axes, mesh = kind.manual_axis_type.varying, kind.sharding.mesh
+    if mesh.are_all_axes_explicit:
+        return jax.sharding.reshard(tree, jax.NamedSharding(mesh, jax.P()))
 
     def vary(values: Array) -> Array:
         missing = axes - jax.typeof(values).manual_axis_type.varying

@@ -24,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers", dest="num_workers", type=whole(), metavar="N", help="(default: every core)"
     )
+    parser.add_argument(
+        "--packed", action="store_true", help="also store packed blocks, so that a stream keeps a GPU busy"
+    )
     add_overwrite(parser)
     add_json(parser)
     reading.add_tokenizing(parser)
@@ -36,6 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     corpus = prepare(
         arguments.file,
         Path(arguments.out).expanduser(),
+        packed=arguments.packed,
         overwrite=arguments.overwrite,
         on_batch=lambda done: tell(f"Counted {done:,} documents…"),
         **given(arguments, "num_workers", "phrases"),

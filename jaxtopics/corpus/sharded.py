@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -43,8 +43,13 @@ class ShardedCorpus:
     shard_documents: Int[np.ndarray, " shards"]
     num_entries: int
     digest: str  # tells it from any other corpus
+    is_packed = False  # whether it has `blocks`
 
     def rows(self, shard: int) -> Rows:
+        raise NotImplementedError
+
+    def blocks(self, shard: int) -> Sequence[Any]:
+        """The shard's packed blocks, for each length bucket, in random order."""
         raise NotImplementedError
 
     def join(self, parts: Sequence[Rows]) -> Corpus:

@@ -71,7 +71,7 @@ def fit(
         max_steps: The most passes over the documents. Each method has its own default.
         tolerance: Stop once the objective changes by less than this share in a step. 0 never stops early.
         options: Fields of the method's algorithm, such as `{"inner_steps": 10}`.
-        callback: Called with a `Progress` after each block of steps. It returns True to stop.
+        callback: Called with a `Progress` after each step. It returns True to stop.
         progress: Whether to draw a progress bar; by default, in a terminal or a notebook.
         num_threads: By default, every core of a CPU.
         stream: Whether to read the corpus a part at a time; by default, if it would not fit in memory.

@@ -24,7 +24,16 @@ from jaxtopics import storage
 from jaxtopics.corpus.corpus import Corpus, Splitter, as_texts, count_stream
 from jaxtopics.corpus.matrices import count_words
 from jaxtopics.io.documents import Documents, iter_documents
-from jaxtopics.io.prepared import MANIFEST, Manifest, PreparedCorpus, ShardFile, shard_path, write_shard
+from jaxtopics.io.prepared import (
+    MANIFEST,
+    Manifest,
+    PreparedCorpus,
+    ShardFile,
+    blocks_path,
+    pack_shard,
+    shard_path,
+    write_shard,
+)
 from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.text.vocabulary import GrowingIndex, as_vocabulary, choose_words, require_words
 from jaxtopics.threads import map_ahead
@@ -53,6 +62,7 @@ def prepare(
     max_share: float | None = None,
     max_words: int | None = MAX_WORDS,
     phrases: bool = False,
+    packed: bool = False,
     num_workers: int | None = None,
     overwrite: bool = False,
     on_batch: Callable[[int], None] | None = None,
@@ -66,6 +76,8 @@ def prepare(
         path: The folder to make.
         tokenizer: With `phrases` and the limits, as in `Corpus.from_texts`. The first batch settles the
             language and the phrases.
+        packed: Also store the documents as packed blocks, so that a stream keeps an accelerator busy. It takes
+            about 2.5 times the disk.
         num_workers: Processes that tokenise; by default, one for each core.
         overwrite: Replace a prepared corpus that is already there.
         on_batch: Called with the number of documents counted so far.
@@ -101,6 +113,10 @@ def prepare(
                 )
         if not np.any(manifest.word_counts):
             raise InputError("There are no words to learn from: all the counts are 0.")
+        if packed:
+            shards = [(folder, *each, len(manifest.word_counts)) for each in enumerate(manifest.shards)]
+            with ThreadPoolExecutor(workers) as threads:
+                manifest.shards = list(map_ahead(threads, pack_shard, shards, workers))
         manifest.write(folder)
     return PreparedCorpus(path)
 
@@ -124,7 +140,7 @@ def _new_folder(path: Path, overwrite: bool) -> Iterator[Path]:
         names = os.listdir(target) if target.is_dir() else [target.name]
         if not target.is_dir() or set(names) - {
             MANIFEST,
-            *(shard_path(target, i).name for i in range(len(names))),
+            *(file(target, i).name for i in range(len(names)) for file in (shard_path, blocks_path)),
         }:
             raise InputError(f"{path} holds something other than a prepared corpus. Give a new folder.")
         if names and not overwrite:

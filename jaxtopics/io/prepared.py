@@ -23,6 +23,8 @@ from jaxtopics.corpus.corpus import Corpus
 from jaxtopics.corpus.matrices import check_word_ids, count_words
 from jaxtopics.corpus.sharded import Rows, ShardedCorpus, stack_rows
 from jaxtopics.io.documents import Documents
+from jaxtopics.io.packed_shards import map_blocks, write_blocks
+from jaxtopics.layout.blocks import Blocks
 from jaxtopics.storage import digest_of
 from jaxtopics.text.tokenizer import Tokenizer
 from jaxtopics.text.vocabulary import as_vocabulary
@@ -40,6 +42,7 @@ class ShardFile(NamedTuple):
     count_type: str
     size: int  # in bytes
     digest: str  # of the counts
+    blocks_digest: str | None = None  # of the file with its packed blocks, if it has one
 
 
 class PreparedCorpus(ShardedCorpus):
@@ -60,7 +63,9 @@ class PreparedCorpus(ShardedCorpus):
             ) from None
         self.shard_documents = np.array([shard.documents for shard in self.shards])
         self.num_entries = sum(shard.entries for shard in self.shards)
-        self.digest = digest_of(np.array([shard.digest for shard in self.shards]))
+        # Packed blocks are dealt into other parts than rows are, so a checkpoint must tell the two apart.
+        self.digest = digest_of(np.array([shard.blocks_digest or shard.digest for shard in self.shards]))
+        self.is_packed = all(shard.blocks_digest for shard in self.shards)
         self._stored_words = self.vocabulary
         self._stored_width = self.num_words
 
@@ -73,10 +78,16 @@ class PreparedCorpus(ShardedCorpus):
         totals = Corpus(sparse.csr_array(self.word_counts[None]), self.vocabulary).with_vocabulary(vocabulary)
         other = object.__new__(type(self))
         vars(other).update(vars(self), vocabulary=totals.vocabulary, word_counts=count_words(totals.counts))
+        other.is_packed &= other.vocabulary == self._stored_words
         return other
 
     def rows(self, shard: int) -> Rows:
         return self._open(shard)[0]
+
+    def blocks(self, shard: int) -> list[Blocks]:
+        entry = self.shards[shard]
+        path, digest = blocks_path(self.path, shard), entry.blocks_digest or ""
+        return map_blocks(path, digest, entry.word_type, entry.count_type, self._stored_width)
 
     def join(self, parts: Sequence[Rows]) -> Corpus:
         counts = stack_rows(parts, self._stored_width)
@@ -164,6 +175,17 @@ def as_prepared(documents: Any) -> PreparedCorpus | None:
 
 def shard_path(folder: Path, shard: int) -> Path:
     return folder / f"shard-{shard:06d}.bin"
+
+
+def blocks_path(folder: Path, shard: int) -> Path:
+    return folder / f"blocks-{shard:06d}.bin"
+
+
+def pack_shard(folder: Path, shard: int, entry: ShardFile, num_words: int) -> ShardFile:
+    """Writes a shard's blocks beside it."""
+    counts = stack_rows([_map_shard(shard_path(folder, shard), entry)[0]], num_words)
+    digest = write_blocks(blocks_path(folder, shard), counts, entry.word_type, entry.count_type)
+    return entry._replace(blocks_digest=digest)
 
 
 def write_shard(path: Path, counts: sparse.csr_array, ids: Sequence[str] | None) -> ShardFile:

@@ -14,6 +14,7 @@ from jaxtopics.types import Scalar, Tree
 Update = Callable[[Tree, Array], Array]
 Norm = Callable[[Tree, Array, Array], Float[Array, " R"]]
 MIN_ADJOINT_STEPS = 20
+KEPT_ITERATES = 8
 
 
 def iterate(
@@ -23,14 +24,71 @@ def iterate(
 
     A row that has converged is frozen, so its result does not depend on the others.
     """
+    return _counted(update, start, max_steps, tolerance)[0]
 
-    def advance(carry: tuple[Array, Array, Int[Array, ""]]) -> tuple[Array, Array, Array]:
-        value, moving, steps = carry
+
+def _counted(
+    update: Callable[[Array], Array], start: Array, max_steps: int | Array, tolerance: Scalar
+) -> tuple[Float[Array, "R K"], Int[Array, " R"]]:
+    """`iterate`, with the number of updates that each row took."""
+
+    def advance(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        value, taken, moving, steps = carry
         new = jnp.where(moving[:, None], update(value), value)
-        return new, jnp.abs(new - value).mean(-1) > tolerance, steps + 1
+        return new, jnp.where(moving, steps + 1, taken), jnp.abs(new - value).mean(-1) > tolerance, steps + 1
 
-    carry = start, jnp.ones_like(start[:, 0], bool), jnp.int32(0)
-    return jax.lax.while_loop(lambda carry: carry[1].any() & (carry[2] < max_steps), advance, carry)[0]
+    rows = start[:, 0]
+    carry: tuple[Array, ...] = start, jnp.zeros_like(rows, jnp.int32), jnp.ones_like(rows, bool), jnp.int32(0)
+    carry = jax.lax.while_loop(lambda carry: carry[2].any() & (carry[3] < max_steps), advance, carry)
+    return carry[0], carry[1]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def replayed(
+    update: Update, inputs: Tree, start: Float[Array, "R K"], max_steps: int | Array, tolerance: Scalar
+) -> Float[Array, "R K"]:
+    """`iterate`, with the gradient of the updates that it made, however far from the fixed point they ended."""
+    return iterate(partial(update, inputs), start, max_steps, tolerance)
+
+
+def _count_updates(
+    update: Update, inputs: Tree, start: Array, max_steps: Array, tolerance: Scalar
+) -> tuple[Array, tuple[Tree, Array, Array]]:
+    result, taken = _counted(partial(update, inputs), start, max_steps, tolerance)
+    return result, (inputs, start, taken)
+
+
+def _replay(
+    update: Update, saved: tuple[Tree, Array, Array], cotangent: Array
+) -> tuple[Tree, Array, None, None]:
+    """The number of updates is traced, so a few iterates are kept and each other is recomputed from the nearest."""
+    inputs, start, taken = saved
+    leaves, structure = jax.tree.flatten(inputs)
+    floats = {place: leaf for place, leaf in enumerate(leaves) if jnp.issubdtype(leaf.dtype, jnp.floating)}
+    total = taken.max()
+    stride = jnp.maximum(-(-total // KEPT_ITERATES), 1)
+
+    def advance(step: Array, value: Array, floats: dict[int, Array] = floats) -> Array:
+        inputs = structure.unflatten([floats.get(*each) for each in enumerate(leaves)])
+        return jnp.where((step < taken)[:, None], update(inputs, value), value)
+
+    def keep(value: Array, first: Array) -> tuple[Array, Array]:
+        return jax.lax.fori_loop(first, jnp.minimum(first + stride, total), advance, value), value
+
+    kept = jax.lax.scan(keep, start, stride * jnp.arange(KEPT_ITERATES, dtype=jnp.int32))[1]
+
+    def retreat(done: Array, carry: tuple[Array, dict[int, Array]]) -> tuple[Array, dict[int, Array]]:
+        step = total - 1 - done
+        value = jax.lax.fori_loop(step - step % stride, step, advance, kept[step // stride])
+        for_value, for_floats = jax.vjp(partial(advance, step), value, floats)[1](carry[0])
+        return for_value, jax.tree.map(jnp.add, carry[1], for_floats)
+
+    carry = cotangent, jax.tree.map(jnp.zeros_like, floats)
+    for_start, sums = jax.lax.fori_loop(jnp.int32(0), total, retreat, carry)
+    return structure.unflatten([sums.get(place) for place in range(len(leaves))]), for_start, None, None
+
+
+replayed.defvjp(_count_updates, _replay)
 
 
 def unrolled(update: Update, inputs: Tree, start: Float[Array, "R K"], steps: int) -> Float[Array, "R K"]:

@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxtopics.kernels.arguments import public_kernel
 from jaxtopics.kernels.rows import TINY, UNCHECKED, check_block, over_slots, over_topics, pool, sum_last
-from jaxtopics.types import widened
 
 FOLD_IN_STEPS = 20
 LEADING, RANKING_STEPS = 127, 3
@@ -70,7 +70,7 @@ def refine(
     )
 
 
-@widened
+@public_kernel
 def fold_in(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],

@@ -16,8 +16,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxtopics.kernels.arguments import public_kernel
 from jaxtopics.kernels.rows import TINY, matmul
-from jaxtopics.types import InputError, Tree, widened
+from jaxtopics.types import InputError, Tree
 
 
 class Smoothed(NamedTuple):
@@ -26,7 +27,7 @@ class Smoothed(NamedTuple):
     log_evidence: Float[Array, "T *L"]  # log p(w_t | the words before); a sequence's add up to log p(words)
 
 
-@widened
+@public_kernel
 def forward(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],
@@ -55,7 +56,7 @@ def forward(
     return filtered, jnp.log(evidence)
 
 
-@widened
+@public_kernel
 def forward_backward(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],
@@ -82,7 +83,7 @@ def forward_backward(
     return Smoothed(posteriors, transitions * pairs, log_evidence)
 
 
-@widened
+@public_kernel
 def viterbi(
     initial: Float[ArrayLike, " K"],
     transitions: Float[ArrayLike, "K K"],

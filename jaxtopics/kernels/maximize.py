@@ -10,10 +10,11 @@ import chex
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jaxtopics.kernels.arguments import public_kernel
 from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.kernels.rows import normalize, sum_first
 from jaxtopics.kernels.special import digamma
-from jaxtopics.types import Scalar, widened
+from jaxtopics.types import Scalar
 
 MIN_PRIOR, MAX_PRIOR = 1e-4, 1e4
 SPARE_TABLES = 10
@@ -21,7 +22,7 @@ SPARE_TABLES = 10
 ETA_SHARE, ALPHA_SHARE = 0.25, 0.5
 
 
-@widened
+@public_kernel
 def m_step(
     expected_counts: Float[ArrayLike, "K V"], eta: Float[ArrayLike, "*#K #V"] = 0.0
 ) -> Float[Array, "K V"]:
@@ -31,7 +32,7 @@ def m_step(
     return normalize(counts + jnp.broadcast_to(jnp.asarray(eta, counts.dtype), counts.shape))
 
 
-@widened
+@public_kernel
 def expected_counts(
     words: Array, counts: Float[Array, "..."], phi: Float[Array, "... K"], num_words: int
 ) -> Float[Array, "K V"]:
@@ -58,14 +59,14 @@ def update_prior(num_tables: Float[Array, "..."], total_exposure: Scalar) -> Flo
     return jnp.clip(num_tables / jnp.maximum(total_exposure, MIN_PRIOR), MIN_PRIOR, MAX_PRIOR)
 
 
-@widened
+@public_kernel
 def update_alpha(by_document: Float[Array, "D K"], alpha: Float[Array, " K"]) -> Float[Array, " K"]:
     """α_k ← α_k Σ_d [ψ(α_k + n_dk) − ψ(α_k)] / Σ_d [ψ(Σα + n_d) − ψ(Σα)], from topic counts by document."""
     chex.assert_shape(by_document, (None, alpha.shape[-1] if alpha.ndim else None))
     return update_prior(tables(by_document, alpha).sum(0), exposure(by_document.sum(1), alpha.sum()).sum())
 
 
-@widened
+@public_kernel
 def update_eta(by_topic: Float[Array, "K V"], eta: Scalar) -> Scalar:
     """The same step for one η shared by every topic and word, from word counts by topic."""
     chex.assert_rank(by_topic, 2)
@@ -109,7 +110,7 @@ def tokens_per_entry(by_word: Float[Array, "V K"], num_words: Scalar | None = No
 LOG_ZERO = -1e3  # finite, so that a count of 0 cancels it; its exponential is 0 in float64 too
 
 
-@widened
+@public_kernel
 def posterior_mode(
     counts: Float[Array, "... K"], pseudo_counts: Float[ArrayLike, "*#R #K"]
 ) -> Float[Array, "... K"]:

@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from jaxtopics.kernels.rows import PRODUCT_SLOTS, gather
+from jaxtopics.kernels.arguments import public_kernel
+from jaxtopics.kernels.leave_out import fold_in
+from jaxtopics.kernels.rows import PRODUCT_SLOTS, gather, normalize, over_topics
 from jaxtopics.kernels.variational import EStep, infer
-from jaxtopics.types import InputError, Scalar, Tree, widened
+from jaxtopics.types import InputError, Scalar, Tree
 
 CACHED_SLOTS = 1024
 
@@ -23,7 +25,7 @@ class _Rows(NamedTuple):
     gamma: Float[Array, "*B R K"] | None
 
 
-@widened
+@public_kernel
 def e_step(
     topics: Float[ArrayLike, "K V"],
     alpha: Float[ArrayLike, "*#R #K"],
@@ -55,7 +57,7 @@ def e_step(
     return _e_step(topics, rows, documents, max_steps, tolerance)
 
 
-@widened
+@public_kernel
 def elbo_loss(
     topics: Float[ArrayLike, "K V"],
     alpha: Float[ArrayLike, "*#R #K"],
@@ -75,6 +77,29 @@ def elbo_loss(
     elbo = _e_step(topics, rows._replace(gamma=gamma), None, 0, 0.0, unrolled_steps=0).elbo
     num_tokens = rows.counts.sum()
     return -elbo.sum() / jnp.where(num_tokens > 0, num_tokens, 1)
+
+
+@public_kernel
+def held_out_log_likelihood(
+    topics: Float[ArrayLike, "K V"],
+    alpha: Float[ArrayLike, "*#R #K"],
+    words: Int[ArrayLike, "*R S"],
+    observed: Float[ArrayLike, "*R S"],
+    held_out: Float[ArrayLike, "*R S"],
+) -> Float[Array, "*R"]:
+    """For each document, the log probability of its `held_out` counts of `words`, given its `observed` ones.
+
+    This is document completion, as `Fitted.perplexity` does it: exp(−sum / held-out tokens) is the perplexity.
+    It is differentiable in `topics` and `alpha`.
+    """
+    topics, rows = _check(topics, alpha, words, observed, None)
+    seen, unseen = (
+        _as_block(topics, each) for each in (rows, _check(topics, alpha, words, held_out, None)[1])
+    )
+    likelihood = gather(topics.T, seen.words)
+    proportions = normalize(seen.alpha + fold_in(likelihood, seen.counts, seen.alpha))
+    logs = jnp.log(jnp.where(unseen.counts == 0, 1, over_topics(likelihood, proportions)))
+    return (unseen.counts * logs).sum(1).reshape(rows.words.shape[:-1])
 
 
 def _check(
@@ -140,7 +165,7 @@ def _e_step(
 ) -> EStep:
     block = _as_block(topics, rows)
     if unrolled_steps is not None:
-        result = _infer(topics.T, block, documents, max_steps=unrolled_steps, unroll=True)
+        result = _infer(topics.T, block, documents, max_steps=unrolled_steps, gradient="unrolled")
     elif documents is not None:
         result = _infer(topics.T, block, documents, max_steps=max_steps, tolerance=tolerance)
     else:

@@ -7,6 +7,7 @@ from functools import partial
 import chex
 import jax
 import jax.numpy as jnp
+from jax.experimental.layout import Layout, with_layout_constraint
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 EXACT = jax.lax.Precision.HIGHEST  # accelerators round the inputs of a product unless told not to
@@ -54,25 +55,33 @@ def first_rows(documents: Int[Array, "*B R"]) -> Bool[Array, "*B R"]:
     return (documents >= 0) & (documents != before)
 
 
+@jax.jit
 def over_topics(by_slot: Float[Array, "R S K"], weights: Float[Array, "R K"]) -> Float[Array, "R S"]:
     """Σ_k by_slot · weights."""
-    return _contract("rsk,rk->rs", by_slot, weights)
+    return jax.lax.platform_dependent(
+        by_slot,
+        weights,
+        cpu=partial(jnp.einsum, "rsk,rk->rs"),
+        default=lambda x, y: _sum(x * y[:, None, :], 2),
+    )
 
 
+@jax.jit
 def over_slots(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
     """Σ_s by_slot · weights."""
-    rows, slots, size = by_slot.shape
-    if (
-        slots > PRODUCT_SLOTS and slots % PRODUCT_SLOTS == 0
-    ):  # a CPU takes several times as long over one long product
-        parts = over_slots(by_slot.reshape(-1, PRODUCT_SLOTS, size), weights.reshape(-1, PRODUCT_SLOTS))
-        return parts.reshape(rows, slots // PRODUCT_SLOTS, size).sum(1)
-    return jnp.einsum("rs,rsk->rk", weights, by_slot, precision=EXACT)
+    return jax.lax.platform_dependent(
+        by_slot, weights, cpu=_short_products, default=lambda x, y: _sum(x * y[..., None], 1)
+    )
 
 
+@jax.jit
 def sum_last(values: Float[Array, "... K"]) -> Float[Array, "..."]:
-    """The sum over the last axis, as a product, which is quicker on a CPU."""
-    return _contract("...k,k->...", values, jnp.ones(values.shape[-1], values.dtype))
+    """The sum over the last axis, which a CPU does sooner as a product."""
+    return jax.lax.platform_dependent(
+        values,
+        cpu=lambda x: jnp.einsum("...k,k->...", x, jnp.ones(x.shape[-1], x.dtype)),
+        default=partial(_sum, axis=-1),
+    )
 
 
 def sum_first(values: Float[Array, "V K"]) -> Float[Array, " K"]:
@@ -86,9 +95,15 @@ def normalize(values: Float[Array, "... K"]) -> Float[Array, "... K"]:
     return jnp.where(total == 0, 1 / values.shape[-1], values / jnp.where(total == 0, 1, total))
 
 
-@partial(jax.jit, static_argnums=0)
-def _contract(formula: str, x: Array, y: Array) -> Array:
-    """A CPU never rounds the inputs, and asking it not to makes a sum over the last axis ten times slower."""
-    return jax.lax.platform_dependent(
-        x, y, cpu=partial(jnp.einsum, formula), default=partial(jnp.einsum, formula, precision=EXACT)
-    )
+def _short_products(by_slot: Float[Array, "R S K"], weights: Float[Array, "R S"]) -> Float[Array, "R K"]:
+    """A CPU takes several times as long over one long product."""
+    rows, slots, size = by_slot.shape
+    if slots > PRODUCT_SLOTS and slots % PRODUCT_SLOTS == 0:
+        parts = _short_products(by_slot.reshape(-1, PRODUCT_SLOTS, size), weights.reshape(-1, PRODUCT_SLOTS))
+        return parts.reshape(rows, slots // PRODUCT_SLOTS, size).sum(1)
+    return jnp.einsum("rs,rsk->rk", weights, by_slot, precision=EXACT)
+
+
+def _sum(values: Array, axis: int) -> Array:
+    """A GPU's compiler would otherwise transpose the whole block, to sum along its last axis."""
+    return with_layout_constraint(values, Layout(tuple(range(values.ndim)))).sum(axis)

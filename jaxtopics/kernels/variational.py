@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtopics.kernels import fixed_point
+from jaxtopics.kernels.arguments import public_kernel
 from jaxtopics.kernels.rows import TINY, check_block, first_rows, over_slots, over_topics, pool
 from jaxtopics.kernels.special import digamma, gammaln
-from jaxtopics.types import widened
 
 LOG_FLOOR = -40.0  # keeps a word's probability from underflowing under priors as small as 1e-4
 
@@ -32,14 +32,14 @@ def expected_log(concentration: Float[Array, "... K"]) -> Float[Array, "... K"]:
     return digamma(concentration) - digamma(concentration.sum(-1, keepdims=True))
 
 
-@widened
+@public_kernel
 def update_phi(likelihood: Float[Array, "R S K"], gamma: Float[Array, "R K"]) -> Float[Array, "R S K"]:
     """φ_nk ∝ β_{k,w_n} · exp ψ(γ_k)."""
     check_block(likelihood, None, gamma)
     return _phi(_rescale(likelihood)[0], gamma)
 
 
-@widened
+@public_kernel
 def update_gamma(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],
@@ -52,7 +52,7 @@ def update_gamma(
     return _update((_rescale(likelihood)[0], counts, alpha, documents), gamma)
 
 
-@widened
+@public_kernel
 def document_elbo(
     likelihood: Float[Array, "R S K"],
     counts: Float[Array, "R S"],
@@ -83,7 +83,7 @@ def infer(
     *,
     max_steps: int | Int[Array, ""] = 100,
     tolerance: ArrayLike = 1e-3,
-    unroll: bool = False,
+    gradient: Literal["implicit", "unrolled", "replayed"] = "implicit",
 ) -> EStep:
     """`e_step` on a block whose likelihoods, β_{k,w_n} for each slot, are already gathered."""
     check_block(likelihood, counts, alpha)
@@ -93,8 +93,10 @@ def infer(
     gamma = sum(map(jnp.zeros_like, (likelihood[:, 0], counts[:, :1], alpha)), gamma)
     likelihood, log_scales = _rescale(likelihood)
     inputs = likelihood, counts, alpha, documents
-    if unroll:
+    if gradient == "unrolled":
         gamma = fixed_point.unrolled(_update, inputs, gamma, int(max_steps))
+    elif gradient == "replayed":
+        gamma = fixed_point.replayed(_update, inputs, gamma, max_steps, jnp.asarray(tolerance, gamma.dtype))
     else:
         gamma = fixed_point.implicit(
             _update, _norm, inputs, gamma, max_steps, jnp.asarray(tolerance, gamma.dtype)

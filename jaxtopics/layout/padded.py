@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -28,6 +29,7 @@ def from_padded(
             f"words has shape {jnp.shape(words)} and counts {jnp.shape(counts)}; "
             "both must be (documents, entries)."
         )
+    words, counts = whole(words), whole(counts)
     num_documents, slots = words.shape
     known = (words >= 0) & (words < num_words)
     counts = jnp.where(known | (counts == 0), jnp.asarray(counts, float_type()), jnp.nan)
@@ -49,6 +51,12 @@ def from_padded(
     folds = tuple(((LengthBucket(own, None, per_call),),) for own in blocks)
     word_counts = add_at(jnp.zeros(num_words, counts.dtype), words, counts)
     return Packed(folds, word_counts, jnp.asarray(num_documents, counts.dtype))
+
+
+def whole(values: Array) -> Array:
+    """Under explicit mesh axes, on every device. Folds cut across shards; `shard_map` shares a fit among them."""
+    sharding = jax.typeof(values).sharding
+    return jax.sharding.reshard(values, sharding.update(spec=jax.P())) if any(sharding.spec) else values
 
 
 def from_bcoo(matrix: Any, *, max_entries: int | None = None, num_folds: int = 1) -> Packed:

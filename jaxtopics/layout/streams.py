@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -10,7 +11,7 @@ from jaxtyping import Int
 from jaxtopics.corpus.sequences import ranges
 from jaxtopics.corpus.sharded import ShardedCorpus
 from jaxtopics.layout.batching import padded_bucket, used_blocks
-from jaxtopics.layout.blocks import Blocks, Fold, Packed, renumbered, totals_of
+from jaxtopics.layout.blocks import PADDING, Blocks, Fold, Packed, renumbered, totals_of
 from jaxtopics.layout.packing import Layout, round_up, whole_calls
 from jaxtopics.types import float_type
 
@@ -18,6 +19,9 @@ CHUNK_ENTRIES = 1 << 20  # that one thread packs at a time
 SPANS_IN_CHUNK = 32  # so that a chunk, however small, comes from several places in the corpus
 BATCH_SLOTS = 1 << 20  # in one call on a CPU, which bounds the wait after Ctrl-C
 CALLS_IN_BATCH, STEPS_IN_PART = 4, 32  # on an accelerator, where a batch's size goes up in steps
+SHARES = 1 << 32
+
+Spans = Int[np.ndarray, "spans 4"]  # each one's shard, first row, end and number of documents
 
 
 class Stream:
@@ -29,12 +33,13 @@ class Stream:
     def __init__(self, corpus: ShardedCorpus, num_parts: int, host: int = 0, num_hosts: int = 1) -> None:
         self.corpus = corpus
         self.part_entries = -(-(corpus.num_entries + len(corpus)) // num_parts)
-        spans = _spans(corpus, max(min(self.part_entries, CHUNK_ENTRIES) // SPANS_IN_CHUNK, 1))
+        size = max(min(self.part_entries, CHUNK_ENTRIES) // SPANS_IN_CHUNK, 1)
+        spans = _packed_spans(corpus, size) if corpus.is_packed else _spans(corpus, size)
         spans = spans[np.random.default_rng(0).permutation(len(spans))]
         # With few shards, whole ones cannot be shared out evenly.
         owners = spans[:, 0] if len(corpus.shard_documents) >= 8 * num_hosts else np.arange(len(spans))
         parts = np.array_split(np.arange(len(spans)), num_parts)
-        self.documents = [int((spans[part, 2] - spans[part, 1]).sum()) for part in parts]
+        self.documents = [int(spans[part, 3].sum()) for part in parts]
         self.spans = [spans[part[owners[part] % num_hosts == host]] for part in parts]
         self.part_entries //= num_hosts
 
@@ -50,29 +55,34 @@ class Stream:
         first = parts.stop % len(self)
         return range(first, min(first + len(parts), len(self)))
 
-    def chunks(self, parts: range) -> list[Int[np.ndarray, "spans 3"]]:
+    def chunks(self, parts: range) -> list[Spans]:
         spans = np.concatenate(self.spans[parts.start : parts.stop])
         return np.array_split(spans, max(round(len(spans) / SPANS_IN_CHUNK), 1))
 
-    def read(self, spans: Int[np.ndarray, "spans 3"]) -> list[Blocks]:
+    def read(self, spans: Spans) -> list[Blocks]:
         """A chunk's blocks, of each shape."""
-        shards = {shard: self.corpus.rows(shard) for shard in set(spans[:, 0].tolist())}
-        parts = [shards[shard].between(first, end) for shard, first, end in spans.tolist()]
         starts = self.corpus.shard_documents.cumsum() - self.corpus.shard_documents
-        documents = ranges(starts[spans[:, 0]] + spans[:, 1], spans[:, 2] - spans[:, 1])
+        if self.corpus.is_packed:
+            return list(_read_packed(self.corpus, spans, starts))
+        shards = {shard: self.corpus.rows(shard) for shard in set(spans[:, 0].tolist())}
+        parts = [shards[shard].between(first, end) for shard, first, end, _ in spans.tolist()]
+        documents = ranges(starts[spans[:, 0]] + spans[:, 1], spans[:, 3])
         return renumbered(used_blocks(self.corpus.join(parts).counts), documents) if parts else []
 
     def batches(self, parts: range, chunks: Iterable[list[Blocks]], layout: Layout) -> Iterator[Fold]:
         """Folds of one bucket, in few shapes, so that few programs are compiled."""
         entries = self.part_entries * len(parts)
         waiting: dict[tuple[int, ...], list[Blocks]] = {}
+        lengths: Counter[tuple[int, ...]] = Counter()
         for blocks in (blocks for chunk in chunks for blocks in chunk):
             queue = waiting.setdefault(shape := blocks.words.shape[1:], [])
             queue.append(blocks)
+            lengths[shape] += len(blocks.words)
             full = layout.num_slices * _full_batch(shape[0] * shape[1], layout, entries)
-            if sum(len(each.words) for each in queue) >= full:
+            if lengths[shape] >= full:
                 joined = _concatenate(queue)
                 end = len(joined.words) // full * full
+                lengths[shape] -= end
                 queue[:] = [Blocks(*(values[end:].copy() for values in joined))]
                 for first in range(0, end, full):
                     yield _deal(Blocks(*(values[first : first + full] for values in joined)), layout, entries)
@@ -103,15 +113,40 @@ def _full_batch(block_slots: int, layout: Layout, entries: int) -> int:
     return min(enough, max(BATCH_SLOTS // block_slots, 1))
 
 
-def _spans(corpus: ShardedCorpus, size: int) -> Int[np.ndarray, "spans 3"]:
-    """Each span's shard, first row and end."""
+def _spans(corpus: ShardedCorpus, size: int) -> Spans:
     spans = []
     for shard, documents in enumerate(corpus.shard_documents):
         work = corpus.rows(shard).offsets + np.arange(documents + 1)  # an empty document is work too
         marks = np.linspace(0, work[-1], max(round(work[-1] / size), 1) + 1)
         cuts = np.unique(work.searchsorted(marks.astype(np.int64)))
-        spans.append(np.column_stack([np.full(len(cuts) - 1, shard), cuts[:-1], cuts[1:]]))
+        spans.append(np.column_stack([np.full(len(cuts) - 1, shard), cuts[:-1], cuts[1:], np.diff(cuts)]))
     return np.concatenate(spans)
+
+
+def _packed_spans(corpus: ShardedCorpus, size: int) -> Spans:
+    """A span is an equal share of each of a shard's length buckets. Its first and end are out of SHARES."""
+    spans = []
+    for shard in range(len(corpus.shard_documents)):
+        buckets = corpus.blocks(shard)
+        wanted = round(sum(blocks.words.size for blocks in buckets) / size)
+        number = min(max(wanted, 1), max(len(blocks.words) for blocks in buckets))
+        cuts, documents = -(-np.arange(number + 1) * SHARES // number), np.zeros(number, np.int64)
+        for blocks in buckets:
+            begins = (np.diff(blocks.documents, prepend=PADDING) != 0) & (blocks.documents != PADDING)
+            documents += np.diff(np.append(0, begins.sum(1).cumsum())[cuts * len(begins) // SHARES])
+        spans.append(np.column_stack([np.full(number, shard), cuts[:-1], cuts[1:], documents]))
+    return np.concatenate(spans)
+
+
+def _read_packed(corpus: ShardedCorpus, spans: Spans, starts: Int[np.ndarray, " shards"]) -> Iterator[Blocks]:
+    shards = {shard: corpus.blocks(shard) for shard in set(spans[:, 0].tolist())}
+    for shard, first, end, _ in spans.tolist():
+        for blocks in shards[shard]:
+            own = slice(first * len(blocks.words) // SHARES, end * len(blocks.words) // SHARES)
+            words, counts, documents = (values[own] for values in blocks)
+            if len(words):
+                numbers = np.where(documents == PADDING, PADDING, (documents + starts[shard]) % 2**31)
+                yield Blocks(words.astype(np.int32), counts.astype(float_type()), numbers.astype(np.int32))
 
 
 def _concatenate(queue: list[Blocks]) -> Blocks:

@@ -1,6 +1,7 @@
 """What every model and method must do. A row is traced once and fitted once, and its checks share both."""
 
 from functools import cached_property
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -8,9 +9,10 @@ import pytest
 
 import jaxtopics as jt
 from jaxtopics.algorithms.base import run_steps
-from jaxtopics.layout.platform import accelerator_layout
+from jaxtopics.layout import platform
 from tests.compilations import count_compilations
 from tests.contract.case import all_cases, tiny_corpus
+from tests.lowered import adds_floats
 
 KEYS = np.array([[0, 1], [0, 2]], np.uint32)
 
@@ -39,7 +41,12 @@ class Row:
 
     @cached_property
     def data(self):
-        return self.algorithm.pack(self.corpus, accelerator_layout(self.algorithm.width, 1 << 30))
+        """As a caller gets it on an accelerator."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(
+                platform, "current_device", lambda: SimpleNamespace(platform="gpu", memory_stats=dict)
+            )
+            return self.algorithm.pack(self.corpus)
 
     @cached_property
     def pairs(self):
@@ -109,10 +116,11 @@ def test_a_step_keeps_the_structure_of_the_state(row):
         assert before == after
 
 
-def test_it_lowers_for_accelerators_without_calling_the_host(row):
+def test_it_lowers_for_accelerators_without_calling_the_host_or_adding_floats_in_any_order(row):
     assert row.program
-    for platform in ("cuda", "tpu"):
-        assert "callback" not in row.traced.lower(lowering_platforms=(platform,)).as_text()
+    for accelerator in ("cuda", "tpu"):
+        lowered = row.traced.lower(lowering_platforms=(accelerator,)).as_text()
+        assert "callback" not in lowered and not adds_floats(lowered)
 
 
 def test_fit_gives_valid_topics(row):

@@ -10,6 +10,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, Generic, Self, TypeVar, cast
 
 import jax
@@ -26,7 +27,7 @@ from jaxtopics.algorithms.admixture import (
     random_counts,
     smooth,
 )
-from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add
+from jaxtopics.algorithms.base import IN_PLACE, Algorithm, Info, Job, Phase, Runner, add, in_turn
 from jaxtopics.algorithms.crossfit.groups import (
     choose_groups,
     choose_vocabularies,
@@ -233,19 +234,26 @@ class CrossFittedEM(Algorithm, Generic[S, T]):
         return State(replace(shared, counts=counts, steps=on_host(0)), by_fold, states)
 
     def step(self, key: Key, state: State, data: Packed, *, run: Runner = IN_PLACE) -> tuple[State, Info]:
-        by_fold: list[Array] = []
-        shared, states, sums = self._separated(state.shared, run), [], []
-        for group in self._groups(data):
-            parts = zip(state.by_fold[group], data.folds[group], state.locals[group], strict=True)
-            results = run.map(_expect, [Job((self, shared, own, data.totals), *rest) for own, *rest in parts])
-            new = tuple(statistics.by_word for statistics, _ in results)
-            shared = replace(shared, counts=run.call(_exchange, shared.counts, state.by_fold[group], new))
-            by_fold += new
-            states += [local for _, local in results]
-            sums += [(statistics.objective, statistics.totals) for statistics, _ in results]
-        learned, info = run.call(_end_pass, self, state.shared, shared.counts, sums)
-        shared = replace(learned, counts=shared.counts, stage=shared.stage, vocabularies=shared.vocabularies)
-        return self.after_pass(state.shared, State(shared, tuple(by_fold), tuple(states)), data, run), info
+        shared = self._separated(state.shared, run)
+
+        def update_folds(
+            counts: Array, folds: tuple[Any, ...]
+        ) -> tuple[Array, list[tuple[Statistics, Tree]]]:
+            seen = replace(shared, counts=counts)
+            jobs = [Job((self, seen, own, data.totals), *rest) for own, *rest in zip(*folds, strict=True)]
+            results = run.map(_expect, jobs)
+            return run.call(_exchange, counts, folds[0], tuple(each.by_word for each, _ in results)), results
+
+        groups = [(state.by_fold[own], data.folds[own], state.locals[own]) for own in self._groups(data)]
+        counts, results = in_turn(update_folds, shared.counts, groups)
+        statistics, states = zip(*chain.from_iterable(results), strict=True)
+        by_fold, sums = (
+            [each.by_word for each in statistics],
+            [(each.objective, each.totals) for each in statistics],
+        )
+        learned, info = run.call(_end_pass, self, state.shared, counts, sums)
+        shared = replace(learned, counts=counts, stage=shared.stage, vocabularies=shared.vocabularies)
+        return self.after_pass(state.shared, State(shared, tuple(by_fold), states), data, run), info
 
     def advance(self, phase: int, state: State, data: Packed, *, run: Runner = IN_PLACE) -> State:
         """Each settling phase begins by joining the surplus. With none to join, a second one just goes on."""

@@ -14,6 +14,7 @@ from jaxtopics.corpus.sequences import ranges
 from jaxtopics.kernels.repeatable import add_at
 from jaxtopics.layout.blocks import PADDING, Packed, totals_of
 from jaxtopics.layout.packing import Layout, deal, round_up
+from jaxtopics.layout.padded import whole
 from jaxtopics.limits import MAX_TOKENS
 from jaxtopics.types import InputError, float_type, pytree
 
@@ -112,6 +113,7 @@ def _deal_pieces(
 
 def from_tokens(words: Int[Array, "D N"], present: Bool[Array, "D N"], num_words: int) -> Packed:
     """A block from one padded row of tokens for each document. Traceable; the ids must be in range."""
+    words, present = whole(words), whole(present)
     documents = jnp.arange(len(words), dtype=jnp.int32)
     lanes = TokenBlock(
         jnp.where(present, words, 0).astype(jnp.int32).T,

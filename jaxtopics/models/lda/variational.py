@@ -102,7 +102,10 @@ class VariationalEM(EM):
         alpha = alpha_by_row(parameters.alpha, block.documents)
         inputs = rows, block.counts, alpha, block.documents
         gamma, _, elbo = infer(
-            *inputs, max_steps=jnp.asarray(self.inner_steps), tolerance=self.inner_tolerance
+            *inputs,
+            max_steps=jnp.asarray(self.inner_steps),
+            tolerance=self.inner_tolerance,
+            gradient="replayed",
         )
         if local is not None:
             continued = update_gamma(*inputs, local)
