@@ -253,7 +253,7 @@ def in_turn(
     varying = {place: own for place, own in enumerate(columns) if traced and len(set(map(id, own))) > 1}
     if (
         not varying
-        or any(other != structure for _, other in flat)
+        or len({other for _, other in flat}) > 1
         or any(len(set(map(jnp.shape, own))) > 1 for own in varying.values())
     ):
         results = []
@@ -263,7 +263,9 @@ def in_turn(
         return carry, results
 
     def turn(carry: Tree, own: dict[int, Array]) -> tuple[Tree, T]:
-        return function(carry, structure.unflatten([own.get(*each) for each in enumerate(flat[0][0])]))
+        return function(
+            carry, jax.tree.unflatten(structure, [own.get(*each) for each in enumerate(flat[0][0])])
+        )
 
     carry, stacked = jax.lax.scan(turn, carry, {place: jnp.stack(own) for place, own in varying.items()})
     return carry, [jax.tree.map(operator.itemgetter(index), stacked) for index in range(len(items))]

@@ -93,7 +93,7 @@ def _is_short_loop(equation: JaxprEqn) -> bool:
     if equation.primitive.name != "scan" or not equation.outvars or equation.params["length"] > LONGEST_CHAIN:
         return False
     body = equation.params["jaxpr"].jaxpr
-    pairs = zip([*equation.invars, *equation.outvars], [*body.invars, *body.outvars], strict=True)
+    pairs: Any = zip([*equation.invars, *equation.outvars], [*body.invars, *body.outvars], strict=True)
     return all(outer.aval.ndim == inner.aval.ndim for outer, inner in pairs)
 
 

@@ -43,7 +43,9 @@ def on_any_mesh(function: Callable[P, T]) -> Callable[P, T]:
             return function(*arguments, **keywords)
 
         def of_arrays(arrays: dict[int, jax.Array]) -> T:
-            arguments, keywords = structure.unflatten([arrays.get(*each) for each in enumerate(leaves)])
+            arguments, keywords = jax.tree.unflatten(
+                structure, [arrays.get(*each) for each in enumerate(leaves)]
+            )
             return function(*arguments, **keywords)
 
         mesh, axes = sharded[0].sharding.mesh, {kind.shape[:1]: kind.sharding.spec[0] for kind in sharded}

@@ -69,7 +69,7 @@ def _replay(
     stride = jnp.maximum(-(-total // KEPT_ITERATES), 1)
 
     def advance(step: Array, value: Array, floats: dict[int, Array] = floats) -> Array:
-        inputs = structure.unflatten([floats.get(*each) for each in enumerate(leaves)])
+        inputs = jax.tree.unflatten(structure, [floats.get(*each) for each in enumerate(leaves)])
         return jnp.where((step < taken)[:, None], update(inputs, value), value)
 
     def keep(value: Array, first: Array) -> tuple[Array, Array]:
@@ -85,7 +85,12 @@ def _replay(
 
     carry = cotangent, jax.tree.map(jnp.zeros_like, floats)
     for_start, sums = jax.lax.fori_loop(jnp.int32(0), total, retreat, carry)
-    return structure.unflatten([sums.get(place) for place in range(len(leaves))]), for_start, None, None
+    return (
+        jax.tree.unflatten(structure, [sums.get(place) for place in range(len(leaves))]),
+        for_start,
+        None,
+        None,
+    )
 
 
 replayed.defvjp(_count_updates, _replay)
