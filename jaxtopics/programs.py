@@ -10,21 +10,19 @@ import os
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jax._src import xla_bridge  # JAX has no public way to ask whether it has started without starting it
 
 from jaxtopics.types import Tree
 
-T = TypeVar("T")
-
 MOST_PROGRAMS = 256
 _lock = Lock()  # or two threads could each make a program for the same shapes
 _process = {"started": False, "forked": False}
 
 
-def compiled(function: Callable[..., T], **options: Hashable) -> Callable[..., T]:
+def compiled[T](function: Callable[..., T], **options: Hashable) -> Callable[..., T]:
     """As `jax.jit`, for positional arguments."""
 
     def call(*arguments: Tree) -> T:
@@ -59,6 +57,6 @@ if hasattr(os, "register_at_fork"):
 
 
 @lru_cache(MOST_PROGRAMS)
-def _program(function: Callable[..., T], *_signature: Hashable, **options: Any) -> Any:
+def _program[T](function: Callable[..., T], *_signature: Hashable, **options: Any) -> Any:
     # JAX keeps what it compiled for as long as the function lives, so each signature has a function of its own.
     return jax.jit(wraps(function)(lambda *arguments: function(*arguments)), **options)

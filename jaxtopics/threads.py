@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def map_ahead(
+def map_ahead[T](
     pool: Executor, function: Callable[..., T], calls: Iterable[tuple[Any, ...]], depth: int
 ) -> Iterator[T]:
     """The results in order, with at most `depth` more under way, so that memory stays bounded."""

@@ -7,17 +7,15 @@ corpus, B blocks of R rows of S slots.
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-Key: TypeAlias = PRNGKeyArray
-Scalar: TypeAlias = Float[Array, ""]
-Tree: TypeAlias = Any  # a pytree of arrays
-
-T = TypeVar("T")
+type Key = PRNGKeyArray
+type Scalar = Float[Array, ""]
+type Tree = Any  # a pytree of arrays
 
 
 class InputError(ValueError):
@@ -49,7 +47,7 @@ def for_training() -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass whose fields are traced, except the `static` ones."""
     cls = dataclasses.dataclass(frozen=True, eq=False)(cls)
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]

@@ -11,8 +11,6 @@ import matplotlib
 import numpy as np
 import pandas
 import pytest
-from gensim.corpora import Dictionary
-from gensim.models import LdaModel
 
 import jaxtopics as jt
 from jaxtopics.cli import main
@@ -35,7 +33,7 @@ def readers_data():
     rare = [f"{first}{second}ing" for first in "bcdfg" for second in "aeiou"]
     token_lists = [[*rng.choice(THEMES[row % 3].split(), 8), *rng.choice(rare, 3)] for row in range(120)]
     texts = list(map(" ".join, token_lists))
-    corpus, dictionary = jt.Corpus.from_texts(texts), Dictionary(token_lists)
+    corpus = jt.Corpus.from_texts(texts)
     dates = [f"2014-{row % 12 + 1:02d}-15" for row in range(120)]
     sources, ratings = ["abc"[row % 3] for row in range(120)], np.arange(120) % 3
     first, second, third = (jt.fit(jt.LDA(3), corpus, seed=seed) for seed in range(3))
@@ -49,8 +47,13 @@ def readers_data():
         **{"languages": ["en", "de"] * 60, "ids": np.arange(120) // 2},
         "new_covariates": {"source": sources[:10], "date": dates[:10]},
         "table": pandas.DataFrame({"text": texts, "date": dates, "source": sources}),
-        "gensim_model": LdaModel(list(map(dictionary.doc2bow, token_lists)), 3, dictionary, random_state=0),
     }
+
+
+def gensim_model(token_lists):
+    gensim = pytest.importorskip("gensim")
+    dictionary = gensim.corpora.Dictionary(token_lists)
+    return gensim.models.LdaModel(list(map(dictionary.doc2bow, token_lists)), 3, dictionary, random_state=0)
 
 
 @pytest.fixture
@@ -67,6 +70,8 @@ def run(readers_data, tmp_path, monkeypatch):
     def run(page):
         names = readers_data | {"__name__": "__main__"}
         for number, code in enumerate(examples(page)):
+            if "gensim_model" in code:
+                names["gensim_model"] = gensim_model(names["token_lists"])
             exec(compile(code, f"{page.name}, example {number}", "exec"), names)
         return names
 

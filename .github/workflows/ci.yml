@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  # Lint, types, import layers, the manual, and the tests on the newest and the oldest JAX.
+  # Lint, types, import layers, the manual, and the tests.
   linux:
     runs-on: ubuntu-latest
     timeout-minutes: 30
@@ -31,7 +31,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
         with:
-          python-version: "3.13"
+          python-version: "3.15"
           activate-environment: true
       - run: uv pip install --editable ".[demo]" --group dev
       # The benchmarks read Unix's process accounts, and JAX runs on several hosts only under Linux.

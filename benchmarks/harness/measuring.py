@@ -16,14 +16,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     """The result, and the seconds until it was ready."""
     started = time.perf_counter()
     result = work()
@@ -63,7 +61,7 @@ def run_python(*arguments: Any, **options: Any) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], env=os.environ | settings, check=True, **options)
 
 
-def in_fresh_process(function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
+def in_fresh_process[T](function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
     """Call a module-level function in a new interpreter."""
     module = function.__module__
     module = Path(inspect.getfile(function)).stem if module == "__main__" else module

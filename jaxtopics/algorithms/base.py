@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +18,6 @@ from jaxtopics.layout.platform import current_layout
 from jaxtopics.programs import compiled
 from jaxtopics.types import Key, Scalar, Tree
 
-T = TypeVar("T")
 SliceFunction = Callable[[Tree, Tree, Tree], tuple[Tree, Tree]]  # of shared values, a slice and its state
 
 
@@ -57,7 +56,7 @@ class Runner:
     once and close over nothing, so that each is traced and compiled once, however many folds call it.
     """
 
-    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Tree) -> T:
         return compiled(function)(*arguments)
 
     def map(self, function: SliceFunction, jobs: Sequence[Job]) -> list[tuple[Tree, tuple[Tree, ...]]]:
@@ -243,7 +242,7 @@ def run_steps(
     return algorithm.result(state, run=run), jax.tree.map(lambda *parts: jnp.concatenate(parts), *infos)
 
 
-def in_turn(
+def in_turn[T](
     function: Callable[[Tree, Tree], tuple[Tree, T]], carry: Tree, items: Sequence[Tree]
 ) -> tuple[Tree, list[T]]:
     """`scan` over a list. Under a trace, items of one shape share one loop, so that the function compiles once."""

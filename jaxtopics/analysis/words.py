@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,7 +13,7 @@ from jaxtopics.fitting.fitted import Fitted
 from jaxtopics.metadata.cells import cell_text
 from jaxtopics.types import InputError
 
-Names: TypeAlias = Mapping[int, str] | Sequence[str] | None
+type Names = Mapping[int, str] | Sequence[str] | None
 
 _CANDIDATES = 300  # further down, a word is distinctive only by being rare
 _TINY = 1e-30

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import combinations
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxtopics.random.arguments import as_topics
 from jaxtopics.types import InputError
 
-Distance: TypeAlias = Literal["total_variation", "hellinger", "cosine"]
+type Distance = Literal["total_variation", "hellinger", "cosine"]
 
 
 class Matching(NamedTuple):

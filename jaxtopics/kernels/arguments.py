@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def public_kernel(kernel: Callable[P, T]) -> Callable[P, T]:
+def public_kernel[**P, T](kernel: Callable[P, T]) -> Callable[P, T]:
     """The kernel, on any mesh, with narrower floats made float32 first. bfloat16 cannot count past 256."""
     on_mesh = on_any_mesh(kernel)
 
@@ -28,7 +25,7 @@ def public_kernel(kernel: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def on_any_mesh(function: Callable[P, T]) -> Callable[P, T]:
+def on_any_mesh[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Under explicit mesh axes, the compiler shards the function, since a gather has no sharding of its own.
 
     A result whose first axis is as long as an argument's sharded first axis is sharded like it. The rest are whole.

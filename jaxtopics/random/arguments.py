@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +12,7 @@ from jaxtyping import Array, ArrayLike
 from jaxtopics.checks import as_prior, check_shape
 from jaxtopics.types import InputError
 
-Shape: TypeAlias = int | Sequence[int]
+type Shape = int | Sequence[int]
 
 
 def as_floats(*values: ArrayLike) -> list[Array]:

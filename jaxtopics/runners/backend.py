@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -20,8 +20,6 @@ from jaxtopics.layout.blocks import Fold
 from jaxtopics.layout.packing import Layout
 from jaxtopics.layout.platform import accelerator_layout, current_device, device_memory
 from jaxtopics.types import Tree
-
-T = TypeVar("T")
 
 MIN_SLICE_ENTRIES = 4096  # less work does not repay a thread
 LARGE_STATE = 250_000_000  # bytes
@@ -51,7 +49,7 @@ def reuse_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def in_this_context(function: Callable[..., T]) -> Callable[..., T]:
+def in_this_context[T](function: Callable[..., T]) -> Callable[..., T]:
     """The function, for another thread to call with this one's JAX settings."""
     wide, device = jax.config.jax_enable_x64, jax.config.jax_default_device
 
@@ -110,13 +108,13 @@ class Backend(Runner):
         results = iter(self.spread(function, [each for job in jobs for each in job.arguments()]))
         return [self.collect(list(islice(results, len(job.fold)))) for job in jobs]
 
-    def spread(self, function: Callable[..., T], calls: Sequence[Sequence[Tree]]) -> Iterable[T]:
+    def spread[T](self, function: Callable[..., T], calls: Sequence[Sequence[Tree]]) -> Iterable[T]:
         """`call` with each list of arguments, side by side."""
         if self.num_threads == 1 or len(calls) == 1:
             return [self.call(function, *arguments) for arguments in calls]
         return list(_threads(self.num_threads).map(in_this_context(partial(self._finish, function)), calls))
 
-    def _finish(self, function: Callable[..., T], arguments: Sequence[Tree]) -> T:
+    def _finish[T](self, function: Callable[..., T], arguments: Sequence[Tree]) -> T:
         return jax.block_until_ready(self.call(function, *arguments))
 
 

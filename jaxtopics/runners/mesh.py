@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ from jaxtopics.layout.platform import accelerator_layout
 from jaxtopics.programs import compiled
 from jaxtopics.runners.backend import Backend
 from jaxtopics.types import Tree
-
-T = TypeVar("T")
 
 HOSTS, DOCUMENTS, TOPICS = "hosts", "documents", "topics"
 
@@ -111,7 +109,7 @@ class MeshBackend(Backend):
 
         return jax.tree.map(fetch, tree)
 
-    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Tree) -> T:
         if self.shape[1] == 1:
             return super().call(function, *arguments)
         return _constrained(function, self.placement)(*arguments)
@@ -190,7 +188,7 @@ def _sum_first(sharding: NamedSharding) -> Any:
 
 
 @cache
-def _constrained(function: Callable[..., T], placement: Placement) -> Any:
+def _constrained[T](function: Callable[..., T], placement: Placement) -> Any:
     return compiled(lambda *arguments: placement.constrain(function(*arguments)))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate, islice, repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -20,8 +20,6 @@ from jaxtopics.runners.backend import Backend, in_this_context, num_cores
 from jaxtopics.runners.mesh import sum_over_hosts
 from jaxtopics.threads import map_ahead
 from jaxtopics.types import Tree
-
-T = TypeVar("T")
 
 CORES_PER_READER = 4  # on a CPU, where packing takes a small share of a pass
 MOST_READERS = 32
@@ -41,7 +39,7 @@ class Streaming(Backend):
         self._batches: Iterator[Fold | None] = iter(())
         self._next_parts: range | None = None
 
-    def call(self, function: Callable[..., T], *arguments: Tree) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Tree) -> T:
         return self.local.call(function, *arguments)
 
     def fetch(self, tree: Tree) -> Tree:

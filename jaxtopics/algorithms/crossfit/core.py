@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -69,9 +69,6 @@ from jaxtopics.layout.packing import Layout
 from jaxtopics.random import uniform
 from jaxtopics.types import InputError, Key, Scalar, Tree, float_type, on_host, pytree, static
 
-S = TypeVar("S", bound=GlobalState)
-T = TypeVar("T", bound=PassTotals)
-
 START_ALPHA, START_TOTAL = 0.05, 8.0  # under a larger total, many topics stay vague until they die
 SAMPLE_GROWTH = 1.2
 SETTLED_STRENGTH = 0.1  # what settling leaves of the leave-out weight's excess over 1
@@ -86,7 +83,7 @@ CHEAP_COLUMNS = 25e6  # rows × empty columns that cost less to carry than a sec
 
 
 @pytree
-class CrossFittedEM(Algorithm, Generic[S, T]):
+class CrossFittedEM[S: GlobalState, T: PassTotals](Algorithm):
     """Explore with surplus topics, join them and settle, then finish with a few softer passes.
 
     The loop, in `init`, `step` and `advance`, is the same for every model. A model plugs in by overriding:

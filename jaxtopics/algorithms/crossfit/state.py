@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 from jaxtyping import Array, Float, Int
@@ -12,8 +12,6 @@ from jaxtopics.algorithms.crossfit.groups import Vocabularies
 from jaxtopics.kernels.rows import matmul
 from jaxtopics.types import Scalar, pytree
 
-T = TypeVar("T")
-
 # A fit ends in PLAIN_FINISH where its topics share no more words than their prior expects.
 EXPLORE, SETTLE, FINISH, PLAIN_FINISH = range(4)
 DocumentCounts = tuple[
@@ -22,7 +20,7 @@ DocumentCounts = tuple[
 
 
 class _Extensible:
-    def extended(self, kind: type[T], **fields: Any) -> T:
+    def extended[T](self, kind: type[T], **fields: Any) -> T:
         """These values as a model's own subclass, which has the further fields."""
         return kind(**vars(self) | fields)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,8 +28,6 @@ from jaxtopics.programs import compiled
 from jaxtopics.random import SampledCorpus, document_lengths, pick, uniform
 from jaxtopics.random.corpora import sample_given
 from jaxtopics.types import Key, Scalar, pytree, static
-
-T = TypeVar("T")
 
 MIN_CHUNK = 1024  # tokens; cutting shorter ones does not repay its compilation
 
@@ -152,7 +150,7 @@ class BaumWelch(EM):
         return jnp.atleast_2d(self.model.transition_smoothing).mean(0)
 
 
-def on_block(kernel: Callable[..., T], parameters: Chain, rows: Float[Array, "T L K"], block: Blocks) -> T:
+def on_block[T](kernel: Callable[..., T], parameters: Chain, rows: Float[Array, "T L K"], block: Blocks) -> T:
     """One of the Markov kernels, on a block. A token of count 0 is unobserved."""
     turns, lanes = block.counts.shape
     chunks = math.gcd(turns, round_up(max(min(LANES // lanes, turns // MIN_CHUNK), 1)))

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import dropwhile, zip_longest
-from typing import Any, TypeAlias
+from typing import Any
 
 from jaxtopics.corpus.sharded import AnyCorpus
 from jaxtopics.io.phrase_lists import Phrase, as_phrases, spellings_of
@@ -19,7 +19,7 @@ from jaxtopics.io.readers.table import Hints
 from jaxtopics.metadata.cells import cell_text, plain
 from jaxtopics.types import InputError
 
-Seeds: TypeAlias = tuple[tuple[str, tuple[Phrase, ...]], ...]  # each topic's name and words
+type Seeds = tuple[tuple[str, tuple[Phrase, ...]], ...]  # each topic's name and words
 
 
 def as_seeds(seeds: Any) -> Seeds:
