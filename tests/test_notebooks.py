@@ -25,6 +25,7 @@ CLAIMS = {
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_it_runs_draws_and_shows_what_it_says(path, monkeypatch):
     monkeypatch.setenv("JAXTOPICS_SMALL", "1")
     matplotlib.use("agg")

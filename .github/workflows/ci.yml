@@ -12,11 +12,12 @@ jobs:
   # Lint, types, import layers, the manual, and the tests.
   linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
       - run: .ci/run
+      - run: ./run pytest -n auto -m slow
 
   other-systems:
     strategy:

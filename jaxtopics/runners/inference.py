@@ -49,10 +49,13 @@ def map_documents(
             (shared, table, bucket, jax.tree.map(lambda values: values[first + np.maximum(rows, 0)], inputs))  # noqa: B023
             for bucket, rows in zip(buckets, documents, strict=True)
         ]
-        for rows, outputs in zip(documents, backend.spread(program, calls), strict=True):
-            leaves, structure = jax.tree.flatten(outputs)
-            results = results or _allocate(counts.shape[0], leaves)
-            for result, leaf in zip(results, leaves, strict=True):
+        # The first call goes alone, so that a result that is too large is refused before the other work.
+        outputs = [backend.call(program, *calls[0])]
+        leaves, structure = jax.tree.flatten(outputs[0])
+        results = results or _allocate(counts.shape[0], leaves)
+        outputs += backend.spread(program, calls[1:])
+        for rows, own in zip(documents, outputs, strict=True):
+            for result, leaf in zip(results, jax.tree.leaves(own), strict=True):
                 result[first + rows[rows >= 0]] = np.asarray(leaf)[rows >= 0]
     return jax.tree.unflatten(structure, results or [])
 

@@ -82,14 +82,14 @@ def test_results_are_replaced_only_when_told(run, results, news, tmp_path):
 
 
 def test_ctrl_c_saves_what_was_learned(run, news, rows, monkeypatch, tmp_path):
-    take_steps = Driver._take_steps
+    take_step = Driver._take_step
 
     def interrupt(driver):
         if len(driver.objectives) == 5:
             raise KeyboardInterrupt
-        return take_steps(driver)
+        return take_step(driver)
 
-    monkeypatch.setattr(Driver, "_take_steps", interrupt)
+    monkeypatch.setattr(Driver, "_take_step", interrupt)
     assert run("fit", news, "--topics", 3, "--out", "out").code == 130
     assert jt.load("out/model.npz").stop_reason == "interrupted"
     assert run("report", "out").code == 0 and len(rows("out/documents.csv")) == 600

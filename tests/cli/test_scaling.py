@@ -13,14 +13,14 @@ from jaxtopics.fitting.driver import Driver
 def test_a_prepared_corpus_is_fitted_resumed_transformed_and_learned_from(run, news, rows, monkeypatch):
     monkeypatch.setattr(reading, "SAMPLE_DOCUMENTS", 100)
     assert json.loads(run("prepare", news, "--out", "corpus", "--json").out)["documents"] == 600
-    command, take_steps = (
+    command, take_step = (
         ("fit", "corpus", "-k", 3, "--checkpoint", "fit.npz", "--out", "out"),
-        Driver._take_steps,
+        Driver._take_step,
     )
     with monkeypatch.context() as patch:
         patch.setattr(
-            Driver, "_take_steps",
-            lambda driver: signal.raise_signal(signal.SIGINT) if len(driver.objectives) == 5 else take_steps(driver),
+            Driver, "_take_step",
+            lambda driver: signal.raise_signal(signal.SIGINT) if len(driver.objectives) == 5 else take_step(driver),
         )  # fmt: skip
         assert run(*command).code == 130
     assert "its seed was 0" in run(*command, "--seed", 1).err

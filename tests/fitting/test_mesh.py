@@ -27,6 +27,7 @@ def test_four_devices_agree_with_one_and_can_split_the_topics(start, tmp_path):
     assert found["held"].shape == (4, 2) and (found["held"] < [NUM_WORDS + 1, NUM_TOPICS]).all()
 
 
+@pytest.mark.slow
 def test_extensions_split_their_documents_and_topics_too(start, tmp_path):
     assert start("extensions").wait(300) == 0
     found = np.load(tmp_path / "extensions.npz")

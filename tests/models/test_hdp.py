@@ -24,6 +24,7 @@ def test_it_finds_the_planted_topics_and_their_weights_or_says_that_it_has_no_ro
         assert jt.fit(jt.HDP(12), many.counts, max_steps=6).num_topics == 12  # not joined while still vague
 
 
+@pytest.mark.slow
 def test_spare_topics_that_fit_noise_in_short_documents_are_dissolved():
     """Each is like no one topic, so joining alone leaves about 30."""
     sizes = {"num_documents": 3000, "num_words": 1500, "length": 20}

@@ -49,6 +49,7 @@ def test_a_seed_word_outside_the_vocabulary_is_left_out_with_a_warning():
         SeededLDA(1, seeds=SEEDS)
 
 
+@pytest.mark.slow
 def test_the_named_topics_are_their_seeds_themes_in_twenty_corpora():
     for seed in range(20):
         truth = planted.sparse_topics(10, 400, 0.05, seed)
