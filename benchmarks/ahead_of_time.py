@@ -97,6 +97,12 @@ def counted(program: Any, turns: float, data: Any, entries: int) -> Row:
     }
 
 
+def calls(data: Any) -> int:
+    """In a fold. The synthetic documents all lie in one length bucket."""
+    [bucket] = data.folds[0][0]
+    return len(bucket.blocks.words) // bucket.blocks_per_call
+
+
 def a_pass(device: Any, corpus: jt.Corpus, method: str, topics: int) -> Row:
     """A whole step with K columns, as the default method's is once it has joined its surplus topics."""
     options = {"surplus": 0} if method == "crossfit" else {}
@@ -106,15 +112,15 @@ def a_pass(device: Any, corpus: jt.Corpus, method: str, topics: int) -> Row:
     state = jax.eval_shape(algorithm.init, key, data)
     inner = getattr(getattr(algorithm, "em", algorithm), "inner_steps", 1)
     program = compiled(device, algorithm.step, key, state, data)
-    return counted(program, 1 if method == "crossfit" else inner, data.folds, corpus.counts.nnz)
+    return counted(program, calls(data) if method == "crossfit" else inner, data.folds, corpus.counts.nnz)
 
 
 def a_fold(device: Any, corpus: jt.Corpus, topics: int) -> Row:
-    """The default method's E-step on a fold that fills one call, without the work on the tables between folds."""
+    """The default method's E-step on one fold, without the work on the tables between folds."""
     algorithm: Any = jt.LDA(topics).algorithm(surplus=0).adapt(corpus)
     data = algorithm.pack(corpus, accelerator_layout(algorithm.width, int(JAX_SHARE * MEMORY)))
     program = compiled_e_step(device, algorithm, data)
-    return counted(program, 1, data.folds[0], corpus.counts.nnz // len(data.folds))
+    return counted(program, calls(data), data.folds[0], corpus.counts.nnz // len(data.folds))
 
 
 def compiled_e_step(device: Any, algorithm: Any, data: Any) -> Any:
@@ -164,8 +170,8 @@ def main() -> None:
 
     for method, topics in METHODS:
         add("A pass", f"{method}, K = {topics}", a_pass(device, corpus, method, topics))
-    for topics in 100, 1000:
-        add("One call of the default method", f"K = {topics}", a_fold(device, corpus, topics))
+    for topics in 100, 128, 1000:
+        add("The default method's E-step", f"K = {topics}", a_fold(device, corpus, topics))
     add("A pass", "crossfit, streamed, K = 100", a_streamed_pass(device, corpus, 100))
     for topics, options in (128, {}), (400, {"active_groups": 0}), (1000, {}), (5000, {}):
         case = f"K = {topics}" + ", no groups" * bool(options)

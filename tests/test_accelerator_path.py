@@ -155,7 +155,7 @@ def test_recomputing_changes_no_result_or_gradient_and_stores_no_large_array():
         return sum(each.sum() for each in wrap(table, jnp.array([2, 0, 2, 1, 4])))
 
     def recomputed(*arguments):
-        return recomputing(kernel, 5, *arguments)
+        return recomputing(kernel, (5,), *arguments)
 
     table = jax.random.uniform(KEY, (7, 3))
     for found, expected in zip(

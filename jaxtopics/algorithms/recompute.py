@@ -7,8 +7,8 @@ array of slots × topics and reads it back twice, though a few small arrays and 
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
-from itertools import count
 from typing import Any
 
 import jax
@@ -27,12 +27,11 @@ class _Recipe:
     inputs: Sequence[Any]
 
 
-def recomputing(function: Callable[..., Tree], slots: int, *arguments: Tree) -> Tree:
-    """`function(*arguments)`, where an array with several numbers for each of so many slots counts as large."""
-    uses = count()
+def recomputing(function: Callable[..., Tree], slots: tuple[int, ...], *arguments: Tree) -> Tree:
+    """`function(*arguments)`, where an array is large if it has several numbers for each slot of this shape."""
 
     def is_large(variable: Any) -> bool:
-        return variable.aval.size > slots and variable.aval.size % slots == 0
+        return variable.aval.shape[: len(slots)] == slots and variable.aval.size > math.prod(slots)
 
     def run(closed: Any, values: Sequence[Any]) -> list[Any]:
         jaxpr = closed.jaxpr
@@ -52,17 +51,22 @@ def recomputing(function: Callable[..., Tree], slots: int, *arguments: Tree) -> 
                 for _ in range(equation.params["length"]):
                     outputs = run(equation.params["jaxpr"], [*constants, *outputs])
             else:
-                outputs = _apply(equation, _made_afresh(inputs, next(uses)))
+                outputs = _apply(equation, _made_afresh(inputs))
             known.update(zip(results, outputs, strict=True))
         return read(jaxpr.outvars)
 
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    results = _made_afresh(run(closed, jax.tree.leaves(arguments)), next(uses))
+    results = _made_afresh(run(closed, jax.tree.leaves(arguments)))
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
-def _made_afresh(values: Sequence[Any], use: int) -> list[Any]:
-    """The recipes' arrays. A barrier of this use's own keeps the compiler from sharing them with another."""
+def _made_afresh(values: Sequence[Any]) -> list[Any]:
+    """The values, with each recipe made into its array.
+
+    All that this use needs goes through one barrier, so the compiler cannot share the arrays with another use.
+    """
+    if not any(isinstance(value, _Recipe) for value in values):
+        return list(values)
     recipes: dict[int, _Recipe] = {}  # each after those that it needs
     ingredients: dict[int, Any] = {}
 
@@ -75,17 +79,12 @@ def _made_afresh(values: Sequence[Any], use: int) -> list[Any]:
             ingredients[id(value)] = value
 
     for value in values:
-        if isinstance(value, _Recipe):
-            collect(value)
-    if not recipes:
-        return list(values)
+        collect(value)
     # As a list, since the order of the ids would change the program from run to run.
-    made = dict(
-        zip(ingredients, jax.lax.optimization_barrier((list(ingredients.values()), use))[0], strict=True)
-    )
+    made = dict(zip(ingredients, jax.lax.optimization_barrier(list(ingredients.values())), strict=True))
     for key, recipe in recipes.items():
         [made[key]] = _apply(recipe.equation, [made.get(id(each), each) for each in recipe.inputs])
-    return [made[id(each)] if isinstance(each, _Recipe) else each for each in values]
+    return [made.get(id(each), each) for each in values]
 
 
 def _is_short_loop(equation: JaxprEqn) -> bool:

@@ -96,7 +96,7 @@ def _sweep_bucket(
             by_word = block.scatter(statistics.by_word, by_slot)
         else:
             by_word, sums, state = recomputing(
-                visit_many, block.words.size, statistics.by_word, block, old, index
+                visit_many, block.words.shape, statistics.by_word, block, old, index
             )
         sums = add([[statistics.objective, statistics.totals], sums])
         return Statistics(by_word, *sums), _put(local, state, index, bucket)
