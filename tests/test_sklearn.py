@@ -58,6 +58,7 @@ def test_scikit_learns_own_tests(test, calls, monkeypatch):
         test(**arguments)
 
 
+@pytest.mark.slow
 def test_check_estimator():
     results = check_estimator(LatentDirichletAllocation(2, max_iter=5), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
@@ -68,6 +69,7 @@ def test_the_parameters_are_scikit_learns():
     assert LatentDirichletAllocation().get_params() == {**theirs, "learning_method": "auto", "max_iter": None}
 
 
+@pytest.mark.slow
 def test_a_grid_search_finds_the_planted_number_of_topics():
     search = GridSearchCV(LatentDirichletAllocation(random_state=0), {"n_components": [2, 4, 12]}, cv=2)
     best = search.fit(TRUTH.counts).best_estimator_

@@ -68,6 +68,7 @@ def test_groups_run_under_jit_and_in_an_accelerators_layout():
     )
 
 
+@pytest.mark.slow
 def test_covariates_and_responses_follow_their_topics_past_the_retired_ones():
     half = np.arange(3000) % 2
     counts = np.where(

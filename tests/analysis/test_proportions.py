@@ -30,6 +30,7 @@ def groups_differ(name, groups, corpus=CORPUS):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_a_random_arm_is_no_finding_and_a_real_one_is(name):
     rng = np.random.default_rng(0)
     assert sum(groups_differ(name, rng.permutation(["a", "b"] * 150).tolist()) for _ in range(6)) <= 1

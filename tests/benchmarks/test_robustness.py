@@ -13,6 +13,7 @@ SMALL = random_corpora.Limits(documents=(300, 1000), length=(10, 100), topics=(2
 
 
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(["variational", "online", "hdp", "seeded"])))
+@pytest.mark.slow
 def test_no_check_fails(seed, name):
     rows = robustness.run(seed, (), [name], SMALL)
     assert [(row["model"], row["fails"]) for row in rows] == [("lda", ""), ("gibbs", ""), (name, "")]

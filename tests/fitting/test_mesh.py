@@ -36,6 +36,7 @@ def test_extensions_split_their_documents_and_topics_too(start, tmp_path):
         assert found[f"{case}, share"] == 0.5
 
 
+@pytest.mark.slow
 def test_two_hosts_agree_with_one_and_read_their_own_shards(start, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

@@ -47,6 +47,7 @@ def test_a_fit_that_ends_with_copies_says_so():
 
 
 @pytest.mark.parametrize("method", ["variational", "online"])
+@pytest.mark.slow
 def test_variational_methods_starve_no_topic_and_match_scikit_learn(method):
     truth = zipf_topics(25, 4000, 200)
     train, test = (planted.draw(truth, size, 100, 0.05, seed) for seed, size in enumerate((150, 200)))

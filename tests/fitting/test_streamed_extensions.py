@@ -50,6 +50,7 @@ def test_seeds(corpus):
     assert topics_of_themes(fitted)[2] == 0 and len(set(topics_of_themes(fitted))) == 4 and not fitted.drifted
 
 
+@pytest.mark.slow
 def test_responses_and_their_shuffle(corpus):
     response = THEMES + np.random.default_rng(2).normal(0, 0.3, len(THEMES))
     fitted = jt.fit(jt.SupervisedLDA(4), corpus, response=response, **SMALL_SAMPLE)
@@ -60,6 +61,7 @@ def test_responses_and_their_shuffle(corpus):
     assert noise.effects_low.max() < noise.effects_high.min()
 
 
+@pytest.mark.slow
 def test_covariates_and_their_shuffle(corpus):
     def gaps(values):
         fitted = jt.fit(jt.DMR(4), corpus, covariates={"first": values}, **SMALL_SAMPLE)

@@ -112,6 +112,7 @@ def test_a_fit_recovers_planted_ailments(planted):
     )
 
 
+@pytest.mark.slow
 def test_carrying_empty_columns_changes_a_fit_only_by_rounding(planted, monkeypatch):
     corpus = jt.Corpus.from_counts(planted.sample(800, 24).counts, VOCABULARY)
     model = jt.ATAM(4, 3, symptoms=SYMPTOMS, treatments=TREATMENTS)

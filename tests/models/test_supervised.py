@@ -120,6 +120,7 @@ def test_intervals_hold_planted_effects_and_the_accuracy_is_that_on_new_document
 
 
 @pytest.mark.parametrize("keyword", ["response", "labels"])
+@pytest.mark.slow
 def test_pure_noise_has_no_effect(keyword):
     """Long documents with many rare words, which let the topics learn the responses by heart."""
     counts, found = planted.draw(planted.sparse_topics(10, 4000, 0.2), 300, 100, 0.2), []
