@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax._src.pallas.mosaic_gpu.interpret.params import InterpretGPUParams  # JAX 0.12 does not export it.
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxtyping import Array, Float, Int
 
@@ -97,7 +98,7 @@ def fused(
         scratch_types=[plgpu.SMEM((slots, TOPICS), table.dtype)],
         grid=(num_documents,),
         grid_names=("document",),
-        interpret=plgpu.InterpretGPUParams() if interpret else None,
+        interpret=InterpretGPUParams() if interpret else None,
     )(table, alpha, words, counts, counts * units[words], by_document)
     by_word = sums[...].at[words].add(rows) if interpret else sums[...]
     return by_word.astype(table.dtype) / units[:, None], new
