@@ -114,3 +114,13 @@ def test_inference_on_the_leading_topics_is_that_on_all():
     leading, whole = leave_out.fold_in_leading(*inputs), leave_out.fold_in(*inputs)
     np.testing.assert_allclose(leading.sum(1), 40, rtol=1e-4)
     assert np.abs(leading - whole).sum(1).mean() / 80 < 0.03
+
+
+@pytest.mark.parametrize("count, rows", [(0.1, 16), (1.0, 32), (100.0, 256)])
+def test_smeared_words_get_only_the_rows_that_their_tokens_support(count, rows, monkeypatch):
+    monkeypatch.setattr(groups, "MANY_ROWS", 16)
+    broad = np.full((256, 3), count, np.float32)
+    vocabularies, compact, row_words = groups.choose_vocabularies(broad, 256)
+    assert len(compact) == rows and row_words.sum() == 256
+    restored = groups.in_all_words(*jax.device_put((np.repeat(compact, GROUP, 1), vocabularies)))
+    np.testing.assert_allclose(restored[:, ::GROUP], broad, rtol=1e-4)

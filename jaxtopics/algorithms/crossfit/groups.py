@@ -24,6 +24,8 @@ from jaxtopics.layout.blocks import GROUP, Blocks, GroupedBlocks, LengthBucket, 
 from jaxtopics.layout.packing import MAX_SLOTS, round_up
 
 KEPT_MASS = 0.99  # of the tokens, which the groups' own rows must hold
+# Rare words are smeared over all the groups, so past this many rows a group gets only one for every few tokens.
+MANY_ROWS, TOKENS_A_ROW = 1 << 15, 8
 CHOOSING_STEPS, CHOOSING_ALPHA = 6, 0.05  # of the inference that finds a document's groups
 
 DocumentGroups = tuple[Int[Array, "B R A"], ...]  # for each length bucket
@@ -44,7 +46,8 @@ def choose_vocabularies(
     order = np.argsort(-broad, axis=0, kind="stable")
     ranked = np.maximum(np.take_along_axis(broad, order, 0), 0)
     mass = ranked.sum(1, dtype=np.float64).cumsum()
-    size = min(round_up(mass.searchsorted(KEPT_MASS * mass[-1]) + 2, bits=3), len(broad))
+    supported = max(int(mass[-1] / (TOKENS_A_ROW * broad.shape[1])), MANY_ROWS)
+    size = min(round_up(min(mass.searchsorted(KEPT_MASS * mass[-1]) + 2, supported), bits=3), len(broad))
     rows = np.minimum(np.argsort(order, axis=0), size - 1).astype(np.int32)
     rest = ranked[size - 1 :].sum(0, keepdims=True)
     others = np.where(rows == size - 1, np.maximum(broad, 0) / (rest + TINY), 0)
